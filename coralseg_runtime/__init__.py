@@ -1,0 +1,59 @@
+"""Semantic segmentation on Coral Edge TPUs, with a CPU fallback.
+
+The names in `__all__` are the public interface. Every submodule is internal.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from .errors import (
+    CoralSegError,
+    DeviceError,
+    ModelError,
+    SourceError,
+    StaleResultError,
+    UsageError,
+)
+
+__version__ = "0.1.0"
+__all__ = [
+    "CoralSegError",
+    "DeviceError",
+    "Frame",
+    "Health",
+    "ModelError",
+    "Region",
+    "Segmentation",
+    "Segmenter",
+    "SourceError",
+    "StaleResultError",
+    "Stream",
+    "UsageError",
+]
+
+if TYPE_CHECKING:
+    from .frame import Frame
+    from .imaging.regions import Region
+    from .result import Segmentation
+    from .segmenter import Segmenter
+    from .stream import Health, Stream
+
+# Imported on first use: the TPU's process is part of this package and needs no OpenCV.
+_MODULES = {
+    "Frame": "frame",
+    "Health": "stream",
+    "Region": "imaging.regions",
+    "Segmentation": "result",
+    "Segmenter": "segmenter",
+    "Stream": "stream",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_MODULES[name]}", __name__), name)
+
+
+def __dir__() -> "list[str]":
+    return [*__all__, "__version__"]

@@ -1,0 +1,106 @@
+"""Child processes that never outlive this one, even when it is killed."""
+
+from __future__ import annotations
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+from collections import deque
+from typing import Any, Callable
+
+from .redaction import redact
+
+# Runs first in the child. prctl(PR_SET_PDEATHSIG, SIGKILL) holds across exec.
+_PRELUDE = """import os, sys
+if sys.platform == "linux":
+    import ctypes
+    ctypes.CDLL(None).prctl(1, ctypes.c_ulong(9))
+    if os.getppid() != {parent}: os._exit(1)
+"""
+
+
+class Child:
+    """A running process, whose last lines on stderr are kept to explain its end."""
+
+    def __init__(
+        self,
+        code: str,
+        arguments: list[str],
+        on_exit: Callable[[], None] | None = None,
+        **options: Any,
+    ) -> None:
+        self.ended = threading.Event()
+        self._lines: deque[str] = deque(maxlen=20)
+        self._error: OSError | None = None
+        command = [sys.executable, "-c", _PRELUDE.format(parent=os.getpid()) + code, *arguments]
+        started = threading.Event()
+        # Linux sends the death signal when the *thread* that made a child ends, so one stays.
+        threading.Thread(
+            target=self._keep,
+            args=(command, options, started, on_exit),
+            name="coralseg-child",
+            daemon=True,
+        ).start()
+        started.wait()
+        if self._error:
+            raise self._error
+
+    @classmethod
+    def of_module(cls, module: str, *arguments: object, **options: Any) -> Child:
+        """Call a module's `main`. Unlike multiprocessing, this never imports the user's script."""
+        paths = [*map(str, sys.path), os.path.dirname(os.path.dirname(os.path.abspath(__file__)))]
+        code = f"sys.path[:] = {paths!r}\nfrom {module} import main\nmain(*sys.argv[1:])"
+        return cls(code, [str(argument) for argument in arguments], **options)
+
+    @classmethod
+    def of_program(cls, command: list[str], **options: Any) -> Child:
+        return cls("os.execvp(sys.argv[1], sys.argv[1:])", command, **options)
+
+    def stop(self, grace_s: float = 0.0) -> None:
+        if not self.ended.wait(grace_s):
+            self.process.kill()
+            self.ended.wait(1.0)
+
+    def last_words(self, marker: str = "") -> str:
+        """The first kept line with `marker` in it, or else the last line."""
+        lines = list(self._lines)
+        marked = [line for line in lines if marker and marker in line]
+        return (marked[:1] or lines[-1:] or [""])[0]
+
+    def how_it_ended(self) -> str:
+        status = self.process.returncode
+        how = f"exit status {status}"
+        if status is not None and -status in set(signal.Signals):
+            how = signal.Signals(-status).name
+        return f"{how}: {self.last_words()}" if self._lines else how
+
+    def _keep(
+        self,
+        command: list[str],
+        options: dict[str, Any],
+        started: threading.Event,
+        on_exit: Callable[[], None] | None,
+    ) -> None:
+        options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, **options}
+        try:
+            # In a session of its own, Ctrl-C reaches only the parent, which then stops in order.
+            self.process = subprocess.Popen(
+                command, stderr=subprocess.PIPE, start_new_session=True, **options
+            )
+        except OSError as error:
+            self._error = error
+            return
+        finally:
+            started.set()
+        assert self.process.stderr
+        with self.process.stderr as stderr:
+            for line in stderr:
+                text = redact(line.decode(errors="replace").strip())
+                if text and not text.startswith("INFO:"):
+                    self._lines.append(text[:300])
+        self.process.wait()
+        self.ended.set()
+        if on_exit:
+            on_exit()
