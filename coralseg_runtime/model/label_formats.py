@@ -1,0 +1,99 @@
+"""Parses label and palette files as their tools write them. A bad file raises ValueError."""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import Any, Sequence
+
+from .label_entry import Entry, is_integer, parse_color
+from .label_tables import parse_table
+
+_LIST_KEYS = ("id2label", "names", "labels", "classes", "class_names", "categories", "label2id")
+_COLOR_KEYS = ("palette", "colors", "colours")
+
+
+def parse_labels(text: str, suffix: str = "") -> dict[int, Entry]:
+    try:
+        if suffix == ".json" or text.lstrip().startswith(("{", "[")):
+            entries = from_data(json.loads(text))
+        elif suffix in (".yaml", ".yml") or re.search(r"^names *:", text, re.MULTILINE):
+            entries = from_data(_load_yaml(text))
+        elif re.search(r"^[ \t]*item[ :]*\{", text, re.MULTILINE):
+            entries = _from_pbtxt(text)
+        else:
+            entries = parse_table(text)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+    return by_id(entries)
+
+
+def by_id(entries: Sequence[Entry]) -> dict[int, Entry]:
+    classes: dict[int, Entry] = {}
+    for place, entry in enumerate(entries):
+        class_id = place if entry.id is None else entry.id
+        if class_id in classes:
+            raise ValueError(f"id {class_id} is given twice")
+        if class_id >= 0:  # some tools list an ignored class as -1
+            classes[class_id] = entry
+    if not classes:
+        raise ValueError("it lists no class")
+    return classes
+
+
+def from_data(data: Any, depth: int = 0) -> list[Entry]:
+    """Entries from JSON or YAML: a list, id to name, name to id, or one of these under a key."""
+    if isinstance(data, list):
+        return [_from_item(item) for item in data]
+    if isinstance(data, dict):
+        for key in _LIST_KEYS + _COLOR_KEYS:
+            if isinstance(data.get(key), (list, dict)) and depth < 3:
+                return from_data(data[key], depth + 1)
+        if all(is_integer(key) for key in data):
+            return [_from_item(item)._replace(id=int(key)) for key, item in data.items()]
+        if all(is_integer(value) for value in data.values()):
+            return [Entry(int(value), key.strip()) for key, value in data.items()]
+        if all(parse_color(value) for value in data.values()):
+            return [Entry(None, key.strip(), parse_color(value)) for key, value in data.items()]
+        nested = [value for value in data.values() if isinstance(value, (list, dict))]
+        if len(nested) == 1 and depth < 3:
+            return from_data(nested[0], depth + 1)
+    raise ValueError(f"it has no list of classes, at the top or under {', '.join(_LIST_KEYS)}")
+
+
+def _from_item(item: Any) -> Entry:
+    color = parse_color(item)
+    if color:
+        return Entry(color=color)
+    if isinstance(item, (str, int)):
+        return Entry(name=str(item).strip())
+    if isinstance(item, dict):
+        name = item.get("name", item.get("label"))
+        if isinstance(name, str):
+            class_id = item.get("id", "")
+            color = parse_color(item.get("color"))
+            return Entry(int(class_id) if is_integer(class_id) else None, name.strip(), color)
+    raise ValueError(f"an entry is a {type(item).__name__}, not a name or a colour")
+
+
+def _load_yaml(text: str) -> Any:
+    import yaml
+
+    try:
+        return yaml.load(text, yaml.BaseLoader)  # all strings: a class called "no" is not False
+    except yaml.YAMLError as error:
+        raise ValueError(" ".join(str(error).split())) from None
+
+
+def _from_pbtxt(text: str) -> list[Entry]:
+    entries: list[Entry] = []
+    for item in re.split(r"\bitem[ :]*\{", re.sub(r"(?m)^[ \t]*#.*", "", text))[1:]:
+        class_id = re.search(r"\bid\s*:\s*([0-9]{1,9})", item)
+        name = re.search(r"\bdisplay_name\s*:\s*(['\"])(.*?)\1", item)
+        name = name or re.search(r"\bname\s*:\s*(['\"])(.*?)\1", item)
+        if not class_id or not name:
+            raise ValueError(f"item {len(entries) + 1} lacks an id or a name")
+        entries.append(Entry(int(class_id.group(1)), name.group(2)))
+    if all(entry.id for entry in entries):  # TensorFlow's label maps keep 0 for the background
+        entries.insert(0, Entry(0, "background"))
+    return entries

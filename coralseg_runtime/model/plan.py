@@ -1,0 +1,38 @@
+"""What to run for a model: the file with its tail cut off, or the file as it is."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from .description import Description
+from .graph import Graph
+from .rewrites import cut_tail, keep_only
+from .signature import Layout, infer_kind
+from .writer import write_graph
+
+
+class Plan(NamedTuple):
+    description: Description
+    graph: Graph
+    output: Layout
+    kind: str  # what `output` holds: "ids", "logits" or "probabilities"
+    cut_align: str | None = None  # how the resize that was cut off aligned its pixels
+    optimized: bool = False  # whether further rewrites are allowed
+
+    def content_of(self, graph: Graph) -> bytes:
+        return graph.content if graph is self.description.graph else write_graph(graph)
+
+
+def plans_for(description: Description, optimize: bool) -> list[Plan]:
+    """The best plan first. The last is the untouched file, in case a rewrite does not load."""
+    graph, output = description.graph, description.output
+    untouched = Plan(description, graph, output, description["scores"])
+    if not optimize or not graph.rewritable or graph.custom_ops:
+        return [untouched]
+    cut = cut_tail(graph, output)
+    if cut:
+        kind = infer_kind(cut.graph, cut.output)[0] if untouched.kind == "ids" else untouched.kind
+        return [Plan(description, cut.graph, cut.output, kind, cut.align, True), untouched]
+    if len(graph.outputs) > 1:
+        graph = keep_only(graph, [output.tensor_index])
+    return [untouched._replace(graph=graph, optimized=True), untouched]

@@ -1,0 +1,96 @@
+"""The settings that say how to use a model, and the versioned JSON file that stores them."""
+
+from __future__ import annotations
+
+import json
+import os
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..errors import ModelError, UsageError
+from .datasets import DATASETS
+from .normalization import Normalization
+from .text_files import read_text
+
+FORMAT_VERSION = 1
+CHOICES = {
+    "fit": ("stretch", "pad", "tile"),
+    "channel_order": ("rgb", "bgr"),
+    "scores": ("logits", "probabilities", "ids"),
+    "align": ("centers", "corners"),
+}
+NAMES = ("labels", "palette", "normalize", "output_tensor", "threshold", *CHOICES)
+
+
+class Setting(NamedTuple):
+    value: Any
+    source: str
+
+
+def checked(settings: dict[str, Any]) -> dict[str, Any]:
+    """The settings that are set, each in its one type. A wrong value raises UsageError."""
+    result = {}
+    for name, value in settings.items():
+        if value is None:
+            continue
+        try:
+            result[name] = _checked_value(name, value)
+        except ValueError as expected:
+            raise UsageError(f"{name} cannot be {value!r}. Use {expected}.") from None
+    return result
+
+
+def _checked_value(name: str, value: Any) -> Any:
+    if name in CHOICES and value not in CHOICES[name]:
+        raise ValueError(" or ".join(CHOICES[name]))
+    if name == "normalize":
+        Normalization.parse(str(value))
+    if name == "threshold" and not (isinstance(value, (int, float)) and 0 < value < 1):
+        raise ValueError("a probability between 0 and 1")
+    return str(value) if name == "output_tensor" else value
+
+
+def settings_path(model: Path) -> Path:
+    """One file serves a compiled model and its plain twin."""
+    return model.with_name(model.stem.replace("_edgetpu", "") + ".coralseg.json")
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    if not os.path.exists(path):
+        return {}
+    try:
+        stored = json.loads(read_text(path, "settings file"))
+    except (ValueError, RecursionError) as error:
+        raise ModelError(f"{path} is not valid JSON: {error}. Correct or delete it.") from None
+    version = stored.pop("version", None) if isinstance(stored, dict) else None
+    if version != FORMAT_VERSION:
+        remedy = (
+            "Upgrade coralseg"
+            if isinstance(version, int) and version > FORMAT_VERSION
+            else f'Give it "version": {FORMAT_VERSION}'
+        )
+        raise ModelError(
+            f"{path} has version {version}, and this coralseg reads {FORMAT_VERSION}. {remedy}."
+        )
+    for name, value in stored.items():
+        if name not in NAMES:
+            raise ModelError(f"{path} has the unknown setting {name!r}. Use {', '.join(NAMES)}.")
+        if name in ("labels", "palette") and isinstance(value, str) and value not in DATASETS:
+            stored[name] = str(path.parent / os.path.expanduser(value))
+    try:
+        return checked(stored)
+    except UsageError as error:
+        raise ModelError(f"In {path}, {error}") from None
+
+
+def write_settings(path: Path, settings: dict[str, Any]) -> None:
+    text = json.dumps({"version": FORMAT_VERSION, **settings}, indent=2, ensure_ascii=False)
+    try:
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text + "\n")
+    except FileExistsError:
+        raise UsageError(f"{path} exists already. Edit it, or delete it to start again.") from None
+    except OSError as error:
+        raise UsageError(
+            f"Cannot write {path}: {error.strerror}. Copy the model to a folder of your own."
+        ) from None

@@ -1,0 +1,231 @@
+"""Works out how a model takes its picture and gives its mask, or refuses it by name."""
+
+from __future__ import annotations
+
+import math
+import re
+from typing import NamedTuple
+
+from ..errors import ModelError
+from .classes import MOST_CLASSES
+from .graph import Graph, Op, Operator, Tensor
+
+_USE_SEMANTIC = (
+    "Use a semantic segmentation model, such as DeepLab or U-Net (`coralseg models list`)."
+)
+_SMALLEST_GRID = 4
+_LARGEST_SIDE = 8192
+_DETECTOR_NAMES = re.compile(r"detection|boxes|bbox|anchors", re.IGNORECASE)
+_MASK_NAMES = re.compile(r"seg|mask|semantic", re.IGNORECASE)
+# Operators that move or convert values but keep their meaning.
+_CARRIERS = (
+    Op.RESHAPE, Op.SQUEEZE, Op.TRANSPOSE, Op.CAST, Op.QUANTIZE, Op.DEQUANTIZE, Op.RESIZE_BILINEAR,
+    Op.RESIZE_NEAREST_NEIGHBOR, Op.EXPAND_DIMS, Op.STRIDED_SLICE, Op.SLICE,
+)  # fmt: skip
+
+
+class Layout(NamedTuple):
+    """A tensor read as a picture."""
+
+    tensor_index: int
+    tensor: Tensor
+    height: int
+    width: int
+    channels: int
+    channels_first: bool = False
+
+    @property
+    def size_hw(self) -> tuple[int, int]:
+        return self.height, self.width
+
+
+def find_input(graph: Graph, name: str) -> Layout:
+    tensors = [graph.tensors[index] for index in graph.inputs]
+    if len(tensors) > 1:
+        raise ModelError(
+            f"{name} has {len(tensors)} inputs: {', '.join(map(str, tensors))}. coralseg supplies "
+            "only a picture; export the model with the picture as its one input."
+        )
+    tensor = tensors[0]
+    shape = (
+        tensor.shape[1:] if len(tensor.shape) > 2 and tensor.shape[0] in (1, -1) else tensor.shape
+    )
+    shape = shape if len(shape) != 2 else (*shape, 1)
+    if len(shape) != 3 or tensor.dtype not in ("uint8", "int8", "float32"):
+        raise ModelError(
+            f"{name} takes {tensor}, which is not one picture in uint8, int8 or float32. "
+            "Export the model with a batch of 1 and one of these types."
+        )
+    first = shape[0] < shape[2] and shape[2] not in (1, 3)
+    channels, height, width = shape if first else (shape[2], shape[0], shape[1])
+    if channels not in (1, 3):
+        raise ModelError(
+            f"{name} takes {channels} input channels: {tensor}. coralseg supplies colour (3) or "
+            "grey (1); export the model without the extra ones, such as depth or a previous mask."
+        )
+    if min(height, width) < 2 or max(height, width) > _LARGEST_SIDE:
+        raise ModelError(f"{name} has no usable input size: {tensor}. Export it with a fixed size.")
+    return Layout(graph.inputs[0], tensor, height, width, channels, first)
+
+
+def find_output(graph: Graph, name: str, picture: Layout, wanted: str | None) -> Layout:
+    """`wanted` is an output's name, or its position among the outputs."""
+    layouts = [_as_picture(graph, index, picture) for index in graph.outputs]
+    masks = [layout for layout in layouts if layout]
+    listing = "; ".join(f"{n}: {graph.tensors[index]}" for n, index in enumerate(graph.outputs))
+    _refuse_other_tasks(graph, name, masks, listing, wanted)
+    if wanted is not None:
+        positions = [n for n, i in enumerate(graph.outputs) if graph.tensors[i].name == wanted]
+        positions = positions or [n for n in range(len(layouts)) if str(n) == wanted]
+        masks = [layout for layout in (layouts[n] for n in positions) if layout]
+        if not masks:
+            raise ModelError(f"{name} has no mask output {wanted!r}. Its outputs are {listing}.")
+    elif len(masks) > 1:
+        masks = [layout for layout in masks if _MASK_NAMES.search(layout.tensor.name)]
+        if len(masks) != 1:
+            raise ModelError(
+                f"{name} has several outputs that could be the mask: {listing}. "
+                "Choose one with --output-tensor NAME."
+            )
+    mask = masks[0]
+    count = count_classes(graph, mask) or 0
+    if count > MOST_CLASSES:
+        raise ModelError(
+            f"{name} has {count} classes, and masks hold at most {MOST_CLASSES}. "
+            "Export the model with fewer classes."
+        )
+    return mask
+
+
+def infer_kind(graph: Graph, output: Layout) -> tuple[str, bool]:
+    """Whether the output holds "ids", "logits" or "probabilities", and whether that is certain."""
+    tensor, origin = output.tensor, _origin(graph, output.tensor_index)
+    code = origin.code if origin else None
+    whole_numbers = "float" not in tensor.dtype and (not tensor.is_quantized or tensor.scale == 1)
+    if code == Op.ARG_MAX or (output.channels == 1 and whole_numbers):
+        return "ids", True
+    if code in (Op.LOGISTIC, Op.SOFTMAX):
+        return "probabilities", True
+    if tensor.is_quantized and tensor.dtype in ("uint8", "int8"):
+        low, high = real_range(tensor)
+        return (
+            "probabilities" if low > -0.01 and high < 1.01 else "logits"
+        ), low < -1 or high < 1.01
+    return "logits", False
+
+
+def count_classes(graph: Graph, output: Layout) -> int | None:
+    """None if the model gives ids and the graph does not show how many there can be."""
+    origin = _origin(graph, output.tensor_index)
+    if origin and origin.code == Op.ARG_MAX:
+        axis = constant_integers(graph, origin, 1)
+        shape = graph.tensors[origin.inputs[0]].shape if axis else ()
+        return shape[axis[0]] if axis and -len(shape) <= axis[0] < len(shape) else None
+    return output.channels if output.channels > 1 else None
+
+
+def real_range(tensor: Tensor) -> tuple[float, float]:
+    """The real numbers that an 8-bit tensor can hold."""
+    lowest = (-128 if tensor.dtype == "int8" else 0) - tensor.zero_point
+    return lowest * tensor.scale, (lowest + 255) * tensor.scale
+
+
+def constant_integers(graph: Graph, operator: Operator, position: int) -> list[int]:
+    """The values of an operator's input if it is a constant, such as an axis."""
+    for index in operator.inputs[position : position + 1]:
+        tensor = graph.tensors[index]
+        if (
+            tensor.data is not None
+            and tensor.dtype in ("int32", "int64")
+            and len(tensor.data) % (int(tensor.dtype[3:]) // 8) == 0
+        ):
+            return tensor.data.view(tensor.dtype)[:8].tolist()
+    return []
+
+
+def _origin(graph: Graph, index: int) -> Operator | None:
+    """The operator that computed a tensor's values."""
+    for operator in reversed(graph.operators):
+        if index in operator.outputs:
+            if operator.code not in _CARRIERS or not operator.inputs:
+                return operator
+            index = operator.inputs[0]
+    return None
+
+
+def _as_picture(graph: Graph, index: int, picture: Layout) -> Layout | None:
+    """Of the ways to read a tensor as a grid, the one with the input's proportions."""
+    tensor = graph.tensors[index]
+    if tensor.dtype not in (
+        "float32",
+        "float16",
+        "uint8",
+        "int8",
+        "int16",
+        "int32",
+        "int64",
+        "bool",
+    ):
+        return None
+    sides = [side for side in tensor.shape if side != 1]
+    if len(tensor.shape) > 3 and tensor.shape[0] not in (1, -1):
+        return None
+    sides = [side for side in sides if side > 0]
+    readings = []
+    if len(sides) == 3:
+        readings = [(sides[0], sides[1], sides[2], False), (sides[1], sides[2], sides[0], True)]
+    elif len(sides) == 2:
+        readings = [(*size, sides[1], False) for size in _flat_sizes(sides[0], picture)]
+        readings += [(*size, sides[0], True) for size in _flat_sizes(sides[1], picture)]
+        readings += [(sides[0], sides[1], 1, False)]
+    elif len(sides) == 1:
+        readings = [(*size, 1, False) for size in _flat_sizes(sides[0], picture) if size[0] > 32]
+        pixels = picture.height * picture.width
+        if sides[0] % pixels == 0:
+            readings.insert(0, (*picture.size_hw, sides[0] // pixels, False))
+
+    def misfit(reading: tuple[int, int, int, bool]) -> tuple[float, bool]:
+        skew = abs(math.log(reading[0] / picture.height * picture.width / reading[1]))
+        return round(skew, 2), reading[3] != picture.channels_first
+
+    readings = [r for r in readings if min(r[:2]) >= min(_SMALLEST_GRID, *picture.size_hw)]
+    readings = [r for r in readings if misfit(r)[0] < (0.7 if len(sides) == 3 else 0.2)]
+    return Layout(index, tensor, *min(readings, key=misfit)) if readings else None
+
+
+def _flat_sizes(length: int, picture: Layout) -> list[tuple[int, int]]:
+    sizes = [(-(-picture.height // n), -(-picture.width // n)) for n in (1, 2, 4, 8)]
+    return [size for size in sizes if size[0] * size[1] == length]
+
+
+def _refuse_other_tasks(
+    graph: Graph, name: str, masks: list[Layout], listing: str, wanted: str | None
+) -> None:
+    grids = {layout.tensor_index for layout in masks}
+    others = [graph.tensors[index] for index in graph.outputs if index not in grids]
+    tables = [t for t in others if sum(side > 1 for side in t.shape) == 2]
+    # A YOLO-seg row is 4 box numbers, the class scores, and a weight for each of 32 prototypes.
+    has_prototypes = any(layout.channels == 32 for layout in masks)
+    if has_prototypes and any(min(s for s in t.shape if s > 1) > 36 for t in tables):
+        kind = (
+            "an instance segmentation model (YOLO-seg): its 32 channels are prototypes, not classes"
+        )
+    elif masks and wanted is not None:
+        return
+    elif any(
+        _DETECTOR_NAMES.search(t.name) or t.shape[-1:] == (4,)
+        for t in (tables if masks else others)
+        if len(graph.outputs) > 1
+    ):
+        kind = "an object detector, which gives boxes" + (" and instance masks" if masks else "")
+    elif masks:
+        return
+    elif any("Detection" in op.custom_name for op in graph.operators) or tables:
+        kind = "an object detector or a similar model, which gives boxes or points"
+    elif all(
+        sum(side > 1 for side in t.shape) <= 1 and t.shape and not t.is_dynamic for t in others
+    ):
+        kind = "a classifier, which gives one answer for the whole picture"
+    else:
+        kind = "not a segmentation model, or was exported without a fixed output size"
+    raise ModelError(f"{name} is {kind}. Its outputs are {listing}. {_USE_SEMANTIC}")
