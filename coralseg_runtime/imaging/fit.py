@@ -1,0 +1,77 @@
+"""Fits a frame to the model's input size: stretched, padded or cut into tiles."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from .axis import Axis
+
+_PADDING = 128  # mid-grey, which DeepLab was trained with
+_TILE_OVERLAP = 0.25
+
+
+class Piece(NamedTuple):
+    """One input for the model, and where the frame's pixels lie in it."""
+
+    pixels: np.ndarray
+    rows: Axis
+    columns: Axis
+
+
+def fit_frame(image: np.ndarray, size_hw: tuple[int, int], fit: str) -> list[Piece]:
+    height, width = image.shape[:2]
+    if fit == "tile" and (height > size_hw[0] or width > size_hw[1]):
+        return [
+            Piece(
+                _pad(image[y : y + size_hw[0], x : x + size_hw[1]], size_hw),
+                Axis(1, -y),
+                Axis(1, -x),
+            )
+            for y in _tile_starts(height, size_hw[0])
+            for x in _tile_starts(width, size_hw[1])
+        ]
+    new_h, new_w = size_hw if fit == "stretch" else _within((height, width), size_hw)
+    pixels = _pad(_resize(image, new_h, new_w), size_hw)
+    return [Piece(pixels, Axis.between(height, new_h), Axis.between(width, new_w))]
+
+
+def letterbox(image: np.ndarray, size_hw: tuple[int, int]) -> np.ndarray:
+    """The image at `size_hw`, in its own proportions, centred on black."""
+    if image.shape[:2] == size_hw:
+        return image
+    height, width = _within(image.shape[:2], size_hw)
+    top, left = (size_hw[0] - height) // 2, (size_hw[1] - width) // 2
+    canvas = np.zeros((*size_hw, 3), np.uint8)
+    canvas[top : top + height, left : left + width] = _resize(image, height, width)
+    return canvas
+
+
+def _within(size_hw: tuple[int, ...], limit_hw: tuple[int, int]) -> tuple[int, int]:
+    scale = min(limit_hw[0] / size_hw[0], limit_hw[1] / size_hw[1])
+    return max(1, round(size_hw[0] * scale)), max(1, round(size_hw[1] * scale))
+
+
+def _resize(image: np.ndarray, height: int, width: int) -> np.ndarray:
+    if image.shape[:2] == (height, width):
+        return image
+    if image.shape[0] > 3 * height and image.shape[1] > 3 * width:
+        # One bilinear step would skip most pixels and alias; a full INTER_AREA is 10 times slower.
+        image = cv2.resize(image, (2 * width, 2 * height))
+    return cv2.resize(image, (width, height))
+
+
+def _pad(image: np.ndarray, size_hw: tuple[int, int]) -> np.ndarray:
+    below, right = size_hw[0] - image.shape[0], size_hw[1] - image.shape[1]
+    if not below and not right:
+        return image
+    return cv2.copyMakeBorder(image, 0, below, 0, right, cv2.BORDER_CONSTANT, value=(_PADDING,) * 3)
+
+
+def _tile_starts(length: int, tile: int) -> list[int]:
+    spare = max(0, length - tile)
+    count = math.ceil(spare / (tile * (1 - _TILE_OVERLAP))) + 1
+    return np.rint(np.linspace(0, spare, count)).astype(int).tolist()
