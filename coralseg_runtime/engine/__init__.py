@@ -1,0 +1,1 @@
+"""Tensor in, tensor out: the only code that imports TFLite or touches libedgetpu."""

@@ -1,0 +1,82 @@
+"""Runs a graph on the CPU, in this process."""
+
+from __future__ import annotations
+
+import logging
+import threading
+import time
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..model.graph import Graph
+from ..model.int8 import to_int8
+from ..model.plan import Plan
+from ..model.pooled_bias import fold_pooled_bias
+from .runtime import LITERT, make_interpreter, refusal, runtime_for
+
+log = logging.getLogger("coralseg")
+
+
+class Timed(NamedTuple):
+    arrays: list[np.ndarray]
+    seconds: float  # without the time spent waiting for a turn
+
+
+class Session(NamedTuple):
+    """An interpreter, and the tensors to write and read."""
+
+    interpreter: Any
+    graph: Graph
+    output: int
+
+    def run(self, inputs: list[np.ndarray]) -> np.ndarray:
+        for index, array in zip(self.graph.inputs, inputs):
+            self.interpreter.set_tensor(index, array.reshape(self.graph.tensors[index].shape))
+        self.interpreter.invoke()
+        return self.interpreter.get_tensor(self.output)
+
+
+class HostGraph:
+    """A whole plain model, or the part of a compiled one that the TPU leaves. Thread-safe."""
+
+    def __init__(self, plan: Plan, graph: Graph, threads: int) -> None:
+        self._plan, self._threads, self._runtime = plan, threads, runtime_for("cpu")
+        self._lock = threading.Lock()
+        self._folded = fold_pooled_bias(graph) if plan.optimized else None
+        graph = self._folded.graph if self._folded else graph
+        # Only LiteRT's XNNPACK gains from int8; tflite_runtime runs it 4 to 7 times slower on x86.
+        int8 = to_int8(graph) if plan.optimized and self._runtime == LITERT else None
+        self._choices = [(int8, True)] if int8 else []
+        self._choices += [(graph, True), (graph, False)]  # the second is without XNNPACK
+        self._session = self._next_session(None)
+
+    def run(self, inputs: list[np.ndarray]) -> Timed:
+        with self._lock:
+            started = time.perf_counter()
+            inputs = self._folded.inputs(inputs) if self._folded else inputs
+            while True:
+                try:
+                    return Timed([self._session.run(inputs)], time.perf_counter() - started)
+                except (RuntimeError, ValueError) as error:  # XNNPACK may give up only now
+                    self._session = self._next_session(error)
+
+    def _next_session(self, error: Exception | None) -> Session:
+        plan = self._plan
+        while self._choices:
+            graph, xnnpack = self._choices.pop(0)
+            try:
+                interpreter = make_interpreter(
+                    self._runtime, plan.content_of(graph), self._threads, xnnpack=xnnpack
+                )
+                return Session(
+                    interpreter,
+                    graph,
+                    graph.outputs[0] if plan.optimized else plan.output.tensor_index,
+                )
+            except (RuntimeError, ValueError) as failure:
+                log.debug(
+                    "%s did not load with xnnpack=%s: %s", plan.description.name, xnnpack, failure
+                )
+                error = failure
+        raise refusal(plan.description.name, self._runtime, error)

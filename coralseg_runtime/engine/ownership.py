@@ -1,0 +1,94 @@
+"""Who has a TPU. A second opener can reset the device under the first, so each is locked first.
+
+The lock is an abstract Unix socket. It has no file, so it holds between users and across a
+service's private /tmp, and the kernel frees it when its holder dies.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import os
+import socket
+import struct
+import threading
+from pathlib import Path
+
+from .libedgetpu import Tpu
+from .sysfs import device_node, read_sysfs
+
+
+def lock(path: str) -> socket.socket | None:
+    """Hold the lock for as long as the socket is open. None if another process has it."""
+    server = socket.socket(socket.AF_UNIX)
+    try:
+        server.bind(_address(path))
+    except OSError as error:
+        server.close()
+        if error.errno == errno.EADDRINUSE:
+            return None
+        raise
+    server.listen(64)
+    threading.Thread(target=_turn_away, args=(server,), daemon=True).start()
+    return server
+
+
+def unlock(server: socket.socket) -> None:
+    server.shutdown(socket.SHUT_RDWR)  # wakes the thread, which would keep the socket alive
+    server.close()
+
+
+def lock_holder(path: str) -> str | None:
+    with socket.socket(socket.AF_UNIX) as client:
+        client.setblocking(False)
+        try:
+            client.connect(_address(path))
+        except BlockingIOError:
+            return "another coralseg process"
+        except OSError:
+            return None
+        pid = struct.unpack("3i", client.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0]
+    try:
+        status = Path(f"/proc/{pid}/stat").read_text()
+    except OSError:
+        return f"process {pid}"
+    return f"{_name_process(int(status.rpartition(')')[2].split()[1]))} through its worker {pid}"
+
+
+def other_holder(tpu: Tpu) -> str | None:
+    """A program that takes no lock, such as Frigate. On USB, only root sees other users'."""
+    if read_sysfs(tpu, "is_device_owned") == "1" and read_sysfs(tpu, "device_owner").isdigit():
+        return _name_process(int(read_sysfs(tpu, "device_owner")))
+    node = device_node(tpu)
+    if not node:
+        return None
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError):
+            if any(
+                os.readlink(entry.path) == node for entry in list(os.scandir(f"/proc/{pid}/fd"))
+            ):
+                return _name_process(int(pid))
+    return None
+
+
+def _address(path: str) -> str:
+    return "\0coralseg:" + path[-90:]
+
+
+def _turn_away(server: socket.socket) -> None:
+    """Callers connect only to learn the holder's pid, and must not fill the queue."""
+    with contextlib.suppress(OSError):
+        while True:
+            server.accept()[0].close()
+
+
+def _name_process(pid: int) -> str:
+    """Only the program's name: its arguments may hold passwords."""
+    try:
+        words = Path(f"/proc/{pid}/cmdline").read_text(errors="replace").split("\0")
+    except OSError:
+        return f"process {pid}"
+    program = words[0]
+    if "python" in os.path.basename(program) and len(words) > 2 and words[1] != "-c":
+        program = words[2] if words[1] == "-m" else words[1]
+    return f"process {pid} ({os.path.basename(program)})"

@@ -1,0 +1,76 @@
+"""Chooses between tflite_runtime and its successor LiteRT, and makes interpreters with either."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import os
+import re
+from typing import Any, Sequence
+
+from ..errors import DeviceError, ModelError
+
+LITERT, TFLITE_RUNTIME = "ai_edge_litert", "tflite_runtime"
+KNOWN_PAIRS = (
+    "Google's libedgetpu 16.0 works with tflite_runtime 2.5 to 2.11 (Python 3.9 or older); "
+    "feranick's libedgetpu 16.0TF2.x works with tflite_runtime 2.x of the same version, "
+    "and 16.0TF2.19.1 is reported to work with ai-edge-litert"
+)
+
+
+def runtime_for(device: str) -> str:
+    """libedgetpu is built against tflite_runtime, while LiteRT has the faster CPU kernels."""
+    for name in (LITERT, TFLITE_RUNTIME) if device == "cpu" else (TFLITE_RUNTIME, LITERT):
+        if importlib.util.find_spec(name):
+            return name
+    raise DeviceError(
+        "No TFLite runtime is installed. Run `pip install ai-edge-litert`, "
+        "or on Python 3.9 or older `pip install 'tflite-runtime<2.12'`."
+    )
+
+
+def version_of(runtime: str) -> str:
+    return getattr(importlib.import_module(runtime), "__version__", "(version unknown)")
+
+
+def import_runtime(runtime: str) -> Any:
+    try:
+        return importlib.import_module(f"{runtime}.interpreter")
+    except (ImportError, AttributeError, OSError) as error:
+        raise DeviceError(f"{runtime} does not import: {error}. Run `coralseg doctor`.") from None
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def make_interpreter(
+    runtime: str,
+    content: bytes,
+    threads: int | None,
+    delegates: Sequence[Any] = (),
+    xnnpack: bool = True,
+) -> Any:
+    module = import_runtime(runtime)
+    options = {"num_threads": threads, "experimental_delegates": list(delegates)}
+    if not xnnpack and hasattr(module, "OpResolverType"):  # 2.5 has neither this nor XNNPACK
+        options["experimental_op_resolver_type"] = (
+            module.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+        )
+    interpreter = module.Interpreter(model_content=content, **options)
+    interpreter.allocate_tensors()
+    return interpreter
+
+
+def refusal(name: str, runtime: str, error: object) -> ModelError:
+    """What to tell the user when the runtime will not take a model."""
+    custom = re.search(r"unresolved custom op: ([\w-]+?)(?=\.|Node|\s|$)", str(error))
+    if custom:
+        return ModelError(
+            f"{name} needs the custom op {custom[1]}, which {runtime} {version_of(runtime)} "
+            "cannot load. Use a version of the model without it."
+        )
+    return ModelError(
+        f"{runtime} {version_of(runtime)} cannot run {name}: {' '.join(str(error).split())[:300]} "
+        "The file is damaged, or needs a newer runtime: convert it again with builtin ops only."
+    )
