@@ -1,0 +1,71 @@
+"""An RTSP or HTTP camera.
+
+OpenCV decodes it in a child process, because it blocks for up to 30 s on a dead connection and
+prints addresses with their passwords.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+
+import cv2
+
+from ..child import Child
+from ..errors import SourceError
+from ..redaction import redact
+from .piped import PipedSource
+
+_URL_VARIABLE = "CORALSEG_INTERNAL_URL"  # other users can read arguments, but not the environment
+_FFMPEG_OPTIONS = "rtsp_transport;tcp|flags;low_delay|analyzeduration;500000|fpsprobesize;0"
+
+
+class NetworkCamera(PipedSource):
+    def __init__(self, url: str) -> None:
+        # A password may hold a space, which `redact` takes for the end of an address.
+        self.name = f"Camera {redact(url.replace(' ', '%20'))}"
+        self._url = url
+
+    def _launch(self, descriptor: int) -> Child:
+        environment = {
+            "OPENCV_FFMPEG_CAPTURE_OPTIONS": _FFMPEG_OPTIONS,
+            **os.environ,
+            "OPENBLAS_NUM_THREADS": "1",
+            _URL_VARIABLE: self._url,
+        }
+        return Child.of_module(__name__, descriptor, pass_fds=[descriptor], env=environment)
+
+    def _frame_size(self, child: Child, headers: bytes) -> tuple[int, int]:
+        width, height = re.findall(rb"Size: (\d+)x(\d+)", headers)[0]
+        return int(width), int(height)
+
+    def _explain(self, child: Child, what: str) -> SourceError:
+        # Only known phrases are passed on: FFmpeg may print any part of a malformed address.
+        for phrase in (
+            "401 Unauthorized",
+            "403 Forbidden",
+            "404 Not Found",
+            "Connection refused",
+            "Failed to resolve",
+        ):
+            if phrase in child.last_words(phrase):
+                what += f" ({phrase})"
+        return SourceError(f"{self.name} {what}. Check the address, the password and the network.")
+
+
+def main(descriptor: str) -> None:
+    url = os.environ[_URL_VARIABLE]
+    if hasattr(cv2, "CAP_PROP_N_THREADS"):  # each further decoding thread holds a frame back
+        capture = cv2.VideoCapture(url, cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
+    else:
+        capture = cv2.VideoCapture(url)
+    with open(int(descriptor), "wb") as pipe:
+        while True:
+            ok, image = capture.read()
+            if not ok:
+                sys.exit(1)
+            height, width = image.shape[:2]
+            pipe.write(b"Size: %dx%d\r\nContent-Length: %d\r\n\r\n" % (width, height, image.nbytes))
+            pipe.write(image.data)
+            pipe.flush()
