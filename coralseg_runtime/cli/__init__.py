@@ -1,0 +1,1 @@
+"""Arguments and wiring, a file for each command. The logic lives in the library."""

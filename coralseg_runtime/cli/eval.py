@@ -1,0 +1,111 @@
+"""`coralseg eval`: how good a model's masks are."""
+
+from __future__ import annotations
+
+import json
+import logging
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from ..errors import UsageError
+from ..model.loading import load_model
+from ..segmenter import Segmenter
+from ..tools.evaluation import compare, evaluate, sweep_settings
+from ..tools.ground_truth import find_pairs, find_pictures
+from .console import print_table
+from .options import Parser, add_model_flags, segmenter_options, settings_from
+
+log = logging.getLogger("coralseg")
+
+
+def main(argv: list[str]) -> int:
+    parser = Parser(
+        "eval", "Score a model against ground-truth masks, or its TPU masks against the CPU's."
+    )
+    add_model_flags(parser)
+    parser.add_argument("--images", type=Path, required=True, metavar="DIR", help="the pictures")
+    parser.add_argument(
+        "--masks", type=Path, metavar="DIR", help="their masks, under the same names"
+    )
+    parser.add_argument(
+        "--sweep", action="store_true", help="rank normalisations, colour orders and fits"
+    )
+    parser.add_argument(
+        "--against", choices=("cpu",), help="compare the TPU's masks with the twin's"
+    )
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    arguments = parser.parse(argv)
+    if bool(arguments.masks) == bool(arguments.against) or (arguments.sweep and arguments.against):
+        raise UsageError("Give either --masks DIR, which --sweep also needs, or --against cpu.")
+
+    options = segmenter_options(arguments)
+    if arguments.against:
+        report = _against_cpu(options, find_pictures(arguments.images))
+    elif arguments.sweep:
+        pairs = find_pairs(arguments.images, arguments.masks)
+        model = load_model(
+            arguments.model, settings_from(arguments), arguments.cpu_model, arguments.device
+        )
+        report = _sweep(options, sweep_settings(model.description), pairs)
+    else:
+        pairs = find_pairs(arguments.images, arguments.masks)
+        with Segmenter(**options) as segmenter:
+            report = evaluate(segmenter, _progress(pairs))
+
+    if arguments.json:
+        print(json.dumps(report, indent=2))
+    elif arguments.sweep:
+        rows = [
+            (f"{r['miou']:.3f}", f"{r['pixel_accuracy']:.3f}", r["flags"])
+            for r in report["ranking"]
+        ]
+        print_table([("mIoU", "accuracy", "flags"), *rows])
+        print(f"\nBest: {report['best']}")
+    else:
+        _print_scores(report)
+    return 0
+
+
+def _against_cpu(options: dict[str, Any], pictures: list[Path]) -> dict[str, Any]:
+    if options["device"] == "cpu":
+        raise UsageError("--against cpu compares a TPU with the CPU. Leave out --device cpu.")
+    on_tpu = {**options, "device": options["device"].replace("auto", "edgetpu")}
+    on_cpu = {**options, "device": "cpu", "optimize": False}  # the twin as it is, as the reference
+    with Segmenter(**on_tpu) as tpu, Segmenter(**on_cpu) as cpu:
+        return compare(tpu, cpu, _progress(pictures))
+
+
+def _sweep(
+    options: dict[str, Any], trials: list[dict[str, str]], pairs: list[tuple[Path, Path]]
+) -> dict[str, Any]:
+    ranking = []
+    with Segmenter(**options):  # says its warnings once, and keeps the TPU open between trials
+        log.setLevel(logging.ERROR)
+        for trial in _progress(trials, "trials"):
+            with Segmenter(**{**options, **trial}) as segmenter:
+                flags = " ".join(
+                    f"--{name.replace('_', '-')} {value}" for name, value in trial.items()
+                )
+                ranking.append({"flags": flags, **evaluate(segmenter, _progress(pairs))})
+    ranking.sort(key=lambda entry: -entry["miou"])
+    return {"best": ranking[0]["flags"], "ranking": ranking}
+
+
+def _progress(items: list[Any], unit: str = "pictures") -> Any:
+    return tqdm(items, unit=f" {unit}", leave=False, disable=None)
+
+
+def _print_scores(report: dict[str, Any]) -> None:
+    print_table([("class", "IoU"), *((name, f"{iou:.3f}") for name, iou in report["iou"].items())])
+    print(
+        f"\nmIoU {report['miou']:.3f}, pixel accuracy {report['pixel_accuracy']:.4f}: "
+        f"{report['pictures']} pictures on the {report['device']}"
+    )
+    if "worst" in report:
+        worst = report["worst"]
+        print(
+            f"{1 - report['pixel_accuracy']:.2%} of pixels differ from the CPU's; at most "
+            f"{1 - worst['pixel_accuracy']:.2%}, in {worst['path']}"
+        )

@@ -1,0 +1,111 @@
+"""`coralseg inspect`: what a model takes and gives, and how it would be run."""
+
+from __future__ import annotations
+
+import json
+import logging
+import os
+from typing import Any
+
+from ..model.loading import Model, load_model
+from ..model.settings import settings_path, write_settings
+from ..tools.inspection import inspect_model
+from .console import print_table
+from .options import Parser, add_settings_flags, settings_from
+
+log = logging.getLogger("coralseg")
+
+_REWRITES = {
+    "host_overlaps_tpu": "runs the host's operators while the TPU takes the next frame",
+    "pooled_bias": "turns the pooled half of a convolution into its bias",
+    "int8": "rewrites uint8 as int8",
+}
+
+
+def main(argv: list[str]) -> int:
+    parser = Parser(
+        "inspect", "Show what a model takes and gives, and how it would be run. Needs no TPU."
+    )
+    add_settings_flags(parser)
+    parser.take_defaults_from_environment()
+    parser.add_argument("model", metavar="MODEL", help="a .tflite file or a catalogue name")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.add_argument(
+        "--write", action="store_true", help="start a settings file beside the model"
+    )
+    arguments = parser.parse(argv)
+    model = load_model(arguments.model, settings_from(arguments))
+    report = inspect_model(model)
+    if arguments.write:
+        write_settings(settings_path(model.path), _storable(model))
+        log.info("Wrote %s", settings_path(model.path))
+    if arguments.json:
+        print(json.dumps(report, indent=2))
+    else:
+        print_table(_rows(report))
+    return 0
+
+
+def _storable(model: Model) -> dict[str, Any]:
+    """Names and colours are written out, so that the file needs no other beside it."""
+    description = model.description
+    values = {name: setting.value for name, setting in sorted(description.settings.items())}
+    names = description.classes.names
+    values["labels"] = list(names)
+    if values["palette"] or (
+        isinstance(description["labels"], str) and os.path.isfile(description["labels"])
+    ):
+        values["palette"] = [
+            "#" + color.tobytes().hex() for color in description.classes.palette[: len(names)]
+        ]
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _rows(report: dict[str, Any]) -> list[tuple[str, str]]:
+    optimizer = report["optimizer"]
+    rows = [("file", report["file"] + (f" ({report['catalogue']})" if report["catalogue"] else ""))]
+    rows += [
+        (
+            "compiled",
+            f"yes; CPU twin: {report['twin'] or 'none'}"
+            if report["compiled"]
+            else "no: it runs on the CPU",
+        )
+    ]
+    rows += [
+        (role, _tensor(tensor)) for role in ("input", "output") for tensor in report[role + "s"]
+    ]
+    rows += [
+        ("on the TPU", _counts(report["operators"]["edgetpu"])),
+        ("on the host", _counts(report["operators"]["host"])),
+    ]
+    rows += [
+        (
+            "optimiser",
+            f"cuts {_counts(optimizer['cut'])}; decodes {'x'.join(map(str, optimizer['decodes']))}",
+        )
+    ]
+    rows += [("", text) for key, text in _REWRITES.items() if optimizer[key]]
+    classes = report["classes"]
+    rows += [
+        ("classes", f"{len(classes)}: {', '.join(classes[:25])}{', ...' * (len(classes) > 25)}")
+    ]
+    for name, setting in report["settings"].items():
+        value = (
+            "a list" if isinstance(setting["value"], (list, dict)) else setting["value"] or "none"
+        )
+        rows.append(("--" + name.replace("_", "-"), f"{value} ({setting['source']})"))
+    return rows + [("warning", warning) for warning in report["warnings"]]
+
+
+def _tensor(tensor: dict[str, Any]) -> str:
+    text = f"{tensor['name']}: {tensor['dtype']} {'x'.join(map(str, tensor['shape']))}"
+    quantization = tensor["quantization"]
+    if quantization:
+        text += ", scale {scale:.6g}, zero point {zero_point}".format(**quantization)
+        text += ", covers {:.3g} to {:.3g}".format(*quantization["range"])
+    return text
+
+
+def _counts(operators: dict[str, int]) -> str:
+    return ", ".join(f"{count} {name}" for name, count in operators.items()) or "nothing"

@@ -1,0 +1,166 @@
+"""Turns the output flags of `coralseg run` into sinks, checking them before any work is done."""
+
+from __future__ import annotations
+
+import argparse
+import logging
+import os
+import sys
+from contextlib import ExitStack
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..errors import OutputError, UsageError
+from ..sinks.base import Painter, Sink
+from ..sinks.files import FrameNames, prepare_folder, protect_inputs
+from ..sinks.jsonl import JsonLines
+from ..sinks.pictures import OUTPUT_SUFFIXES, MaskFolder, OverlayFile, OverlayFolder
+from ..sinks.systemd import Notifier
+from ..sinks.terminal import ProgressBar, StatusLine, Tally
+from ..sinks.video import VIDEO_CODECS, Recording, VideoSink
+from ..sinks.window import Window, why_no_window
+from ..sources.base import FileSource, LiveSource
+from ..sources.pictures import Pictures
+from ..stream import Stream
+
+if TYPE_CHECKING:
+    from ..preview.access import Access
+
+log = logging.getLogger("coralseg")
+
+_SLIDESHOW_FPS = 10.0
+
+
+class Outputs:
+    def __init__(self, arguments: argparse.Namespace, source: FileSource | LiveSource) -> None:
+        self.tally = Tally()
+        self._arguments = arguments
+        self._files = source if isinstance(source, FileSource) else None
+        self._paint = Painter(arguments.opacity, legend=not arguments.no_legend)
+        named = any(
+            (arguments.output, arguments.masks, arguments.jsonl, arguments.serve, arguments.display)
+        )
+        by_default = not named and not self._files
+        self._jsonl = arguments.jsonl or ("-" if self._files and not named else None)
+        self._sinks = self._file_sinks()
+        self._window = self._open_window(by_default)
+        self._access: Access | None = None
+        if arguments.serve or by_default:
+            from ..preview.access import listen
+
+            self._access = listen(arguments.serve, arguments.token)
+            import_module("..preview.server", __package__)  # slow, so before frames are coming
+
+    def open(self, stream: Stream, stack: ExitStack) -> list[Sink]:
+        """Every sink, each closed by `stack`; the files first, as they matter most."""
+        sinks = [*self._sinks, *([self._window] if self._window else []), self.tally]
+        if self._access:
+            from ..preview.server import Preview
+
+            sinks.append(Preview(self._access, stream, not self._files, self._arguments.opacity))
+            _announce(self._access)
+        if sys.stderr.isatty() and not (self._jsonl == "-" and sys.stdout.isatty()):
+            counts = [n for n in (self._files and self._files.count, self._arguments.frames) if n]
+            sinks.append(
+                ProgressBar(min(counts, default=None)) if self._files else StatusLine(stream)
+            )
+        if os.environ.get("NOTIFY_SOCKET"):
+            sinks.append(Notifier(os.environ["NOTIFY_SOCKET"], stream))
+        for sink in reversed(sinks):
+            stack.callback(sink.close)
+        return sinks
+
+    def linger(self) -> None:
+        """A picture's window would otherwise be gone before anyone saw it."""
+        if self._window and isinstance(self._files, Pictures) and sys.stderr.isatty():
+            log.info("Close the window or press Ctrl-C to finish.")
+            self._window.wait_until_closed()
+
+    def _file_sinks(self) -> list[Sink]:
+        arguments, is_live = self._arguments, not self._files
+        names = FrameNames(self._files.paths if isinstance(self._files, Pictures) else [])
+        sinks: list[Sink] = []
+        files: list[Path] = []
+        folders: list[Path] = []
+        if arguments.output:
+            path = Path(arguments.output).expanduser()
+            if (
+                arguments.output.endswith(("/", os.sep))
+                or os.path.isdir(path)
+                or not path.suffix[1:2].isalpha()
+            ):
+                sinks.append(OverlayFolder(path, names, self._paint))
+                files += names.in_folder(path, OverlayFolder.SUFFIX)
+                folders.append(path)
+            else:
+                sinks.append(self._overlay_file(path))
+                files.append(path)
+                folders.append(path.parent)
+        if arguments.masks:
+            path = Path(arguments.masks).expanduser()
+            sinks.append(MaskFolder(path, names))
+            files += names.in_folder(path, MaskFolder.SUFFIX)
+            folders.append(path)
+        if self._jsonl == "-":
+            sinks.append(JsonLines(None, is_live))
+        elif self._jsonl:
+            path = Path(self._jsonl).expanduser()
+            if os.path.isdir(path):
+                raise UsageError(f"--jsonl takes a file or -, and {path} is a folder.")
+            sinks.append(JsonLines(path, is_live))
+            files.append(path)
+            folders += [] if os.path.exists(path) else [path.parent]
+        read = [arguments.model, arguments.cpu_model, arguments.labels, arguments.palette]
+        protect_inputs(
+            [
+                *(self._files.paths if self._files else []),
+                *(Path(p) for p in read if p and os.path.isfile(p)),
+            ],
+            files,
+        )
+        for folder in folders:
+            prepare_folder(folder)
+        return sinks
+
+    def _overlay_file(self, path: Path) -> Sink:
+        files, suffix = self._files, path.suffix.lower()
+        if suffix in VIDEO_CODECS:
+            if not files:
+                return Recording(path, self._paint)
+            return VideoSink(path, files.fps or self._arguments.fps or _SLIDESHOW_FPS, self._paint)
+        if suffix not in OUTPUT_SUFFIXES:
+            kinds = " ".join([*OUTPUT_SUFFIXES, *VIDEO_CODECS])
+            raise UsageError(
+                f"Cannot write {suffix} files. Use one of {kinds}, or end a folder's name with /."
+            )
+        if files and files.count != 1 and self._arguments.frames != 1:
+            raise UsageError(
+                f"{path} holds one picture, and the input has more. Give a folder or a video, "
+                "or add --frames 1."
+            )
+        return OverlayFile(path, self._paint, is_live=not files)
+
+    def _open_window(self, by_default: bool) -> Window | None:
+        obstacle = why_no_window()
+        if self._arguments.display and obstacle:
+            raise OutputError(obstacle)
+        if self._arguments.display or (by_default and not obstacle):
+            return Window(self._paint, required=self._arguments.display)
+        return None
+
+
+def _announce(access: Access) -> None:
+    log.info("Preview: %s", access.url)
+    connection = os.environ.get("SSH_CONNECTION", "").split()  # client, its port, server, its port
+    if access.is_loopback and len(connection) == 4:
+        port = "" if connection[3] == "22" else f" -p {connection[3]}"
+        user = os.environ.get("USER") or os.environ.get("LOGNAME")
+        host = f"{user}@{connection[2]}" if user else connection[2]
+        log.info(
+            "To reach it, run on your own computer: ssh -L %d:localhost:%d%s %s",
+            access.port,
+            access.port,
+            port,
+            host,
+        )

@@ -1,0 +1,1 @@
+"""The browser preview and its metrics. Imported only when serving."""

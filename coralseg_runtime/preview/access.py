@@ -1,0 +1,90 @@
+"""Who may see the camera: this machine, or whoever has the token."""
+
+from __future__ import annotations
+
+import hmac
+import ipaddress
+import re
+import secrets
+import socket
+from typing import NamedTuple
+
+from ..errors import OutputError, UsageError
+
+DEFAULT_PORT = 8080
+
+
+class Access(NamedTuple):
+    listener: socket.socket
+    token: str | None
+    token_is_new: bool
+
+    @property
+    def port(self) -> int:
+        return self.listener.getsockname()[1]
+
+    @property
+    def is_loopback(self) -> bool:
+        return _is_loopback(self.listener.getsockname()[0])
+
+    @property
+    def url(self) -> str:
+        """A token that the user gave is left out, since this goes into logs."""
+        host = self.listener.getsockname()[0]
+        host = (
+            socket.gethostname()
+            if host in ("0.0.0.0", "::")
+            else f"[{host}]"
+            if ":" in host
+            else host
+        )
+        query = f"?token={self.token if self.token_is_new else 'YOUR_TOKEN'}" if self.token else ""
+        return f"http://{host}:{self.port}/{query}"
+
+    def allows_host(self, header: str) -> bool:
+        """Without a token, a foreign name is a page that has rebound its DNS to this machine."""
+        host = re.fullmatch(r"\[(.*)\](:\d+)?|([^:]*)(:\d+)?", header)
+        return bool(self.token and not self.is_loopback) or bool(
+            host and _is_loopback(host[1] or host[3] or "")
+        )
+
+    def allows_token(self, offered: str) -> bool:
+        return not self.token or hmac.compare_digest(
+            offered.encode(errors="replace"), self.token.encode(errors="replace")
+        )
+
+
+def listen(address: str | None, token: str | None) -> Access:
+    """`address` is [HOST:]PORT. Without one: loopback, on the usual port or else any free one."""
+    if address is None:
+        try:
+            return listen(str(DEFAULT_PORT), token)
+        except OutputError:
+            return listen("0", token)
+    host, _, port = address.rpartition(":")
+    if not port.isdecimal() or int(port) > 65_535:
+        raise UsageError(
+            f"--serve takes PORT or HOST:PORT, such as 8080 or 0.0.0.0:8080, not {address!r}."
+        )
+    host = host.strip("[]") or "127.0.0.1"
+    listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
+    try:
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind((host, int(port)))
+        listener.listen(64)
+    except (OSError, UnicodeError, TypeError) as error:
+        listener.close()
+        cause = getattr(error, "strerror", "that is no host name")
+        raise OutputError(
+            f"Cannot serve on {host}:{port}: {cause}. Choose another with --serve."
+        ) from None
+    if token or _is_loopback(listener.getsockname()[0]):
+        return Access(listener, token, False)
+    return Access(listener, secrets.token_urlsafe(18), True)
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return host.lower() == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False

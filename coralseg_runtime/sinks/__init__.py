@@ -1,0 +1,1 @@
+"""Results out: a small file for each kind of output."""
