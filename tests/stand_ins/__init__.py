@@ -1,0 +1,94 @@
+"""Builds and steers the stand-in Edge TPU and camera. Each C file lists its controls."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from coralseg_runtime.engine.runtime import make_interpreter, runtime_for
+from coralseg_runtime.model.graph import read_graph
+from coralseg_runtime.model.rewrites import keep_only
+from coralseg_runtime.model.writer import write_graph
+
+# The tensors of each plain model that equal the outputs of its compiled twin's custom op.
+TPU_OUTPUTS = {"pascal": (173, 175), "cityscapes": (209,)}
+
+
+def build(folder):
+    for source, library in (("edgetpu.c", "libedgetpu.so.1"), ("camera.c", "camera.so")):
+        command = [
+            "cc",
+            "-O2",
+            "-Wall",
+            "-shared",
+            "-fPIC",
+            "-U_FORTIFY_SOURCE",
+            "-o",
+            str(folder / library),
+        ]
+        subprocess.run(
+            [*command, str(Path(__file__).with_name(source)), "-ldl", "-lm", "-lpthread"],
+            check=True,
+        )
+    return folder
+
+
+class StandIns:
+    def __init__(self, libraries, folder):
+        self.folder = folder
+        self.tpu_environment = {"STAND_IN_DIR": str(folder), "LD_LIBRARY_PATH": str(libraries)}
+        self.camera_environment = {
+            "STAND_IN_DIR": str(folder),
+            "LD_PRELOAD": str(libraries / "camera.so"),
+        }
+
+    def set(self, name, value=""):
+        content = value if isinstance(value, bytes) else str(value).encode()
+        (self.folder / "partial").write_bytes(content)
+        os.replace(self.folder / "partial", self.folder / name)
+
+    def clear(self, name):
+        (self.folder / name).unlink()
+
+    def is_set(self, name):
+        return (self.folder / name).exists()
+
+    def events(self, kind):
+        """(device, pid) for each time that the TPU was "opened" or "refused"."""
+        lines = (self.folder / "tpu_log").read_text().splitlines() if self.is_set("tpu_log") else []
+        return [tuple(map(int, line.split()[1:])) for line in lines if line.startswith(kind)]
+
+    def replay(self, plain_model, rgb):
+        """Make the TPU answer as the plain model does for this picture, whatever it is given."""
+        graph = read_graph(plain_model.read_bytes())
+        outputs = TPU_OUTPUTS["pascal" if "pascal" in plain_model.name else "cityscapes"]
+        interpreter = make_interpreter(
+            runtime_for("cpu"), write_graph(keep_only(graph, outputs)), 2
+        )
+        interpreter.set_tensor(graph.inputs[0], cv2.resize(rgb, (513, 513))[None])
+        interpreter.invoke()
+        for index in outputs:
+            values = interpreter.get_tensor(index)
+            self.set(f"replay-{values.nbytes}", values.tobytes())
+
+    def show(self, rgb):
+        """Put a picture in front of the camera."""
+        height, width = rgb.shape[:2]
+        yuv = cv2.cvtColor(rgb, cv2.COLOR_RGB2YCrCb) * (0.86, 0.88, 0.88) + (16, 15.5, 15.5)
+        yuyv = np.empty((height, width, 2), np.uint8)
+        yuyv[..., 0], yuyv[:, ::2, 1], yuyv[:, 1::2, 1] = (
+            yuv[..., 0],
+            yuv[:, ::2, 2],
+            yuv[:, ::2, 1],
+        )
+        self.set("camera_width", width)
+        self.set("camera_height", height)
+        self.set("camera_picture", yuyv.tobytes())
+
+
+def captured_ms(image):
+    """The time that the stand-in camera drew on a frame, modulo 2**32."""
+    bars = image[2, ((np.arange(32) + 0.5) * image.shape[1] / 32).astype(int), 1] > 128
+    return sum(1 << bit for bit in range(32) if bars[bit])

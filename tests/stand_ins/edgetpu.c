@@ -1,0 +1,160 @@
+/* A stand-in libedgetpu.so.1. Compiled models run through the real load_delegate against it.
+ *
+ * Control files:
+ *   tpu_count, tpu_ms, tpu_open_ms   how many sticks; time for an invoke; time for an open
+ *   tpu_unlisted                     the listing is empty, yet an open works
+ *   tpu_abort, tpu_hang, tpu_error   the next invoke does so, once
+ *   tpu_always_hang, tpu_segfault    every invoke hangs; every load crashes, as a wrong pair does
+ *   replay-<bytes>                   the content of each output of that size
+ * An output without a replay file is the input picture, sampled down, so it depends on the input.
+ * Opens and refusals are appended to tpu_log. */
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdint.h>
+#include <sys/file.h>
+
+#include "control.h"
+
+/* As much of TFLite's C structs as is needed; these parts are the same from 2.5 to LiteRT 2.4. */
+typedef struct { int size, data[]; } Ints;
+typedef struct { int type; uint8_t *data; Ints *dims; char unused[16]; size_t bytes; char rest[64]; } Tensor;
+typedef struct { Ints *inputs, *outputs; } Node;
+typedef struct Context Context;
+typedef struct {
+  void *init, *free, *prepare;
+  int (*invoke)(Context *, Node *);
+  void *profiling_string;
+  int32_t builtin_code;
+  const char *custom_name;
+  int version;
+  char later_fields[128]; /* it is passed by value, and has grown between versions */
+} Registration;
+typedef struct Delegate {
+  void *data;
+  int (*prepare)(Context *, struct Delegate *);
+  void *unused[3];
+  int64_t flags;
+  void *later_fields[4];
+} Delegate;
+struct Context {
+  size_t tensor_count;
+  int (*get_plan)(Context *, Ints **);
+  Tensor *tensors;
+  void *impl, *resize_tensor;
+  void (*report_error)(Context *, const char *, ...);
+  void *add_tensors;
+  int (*get_node)(Context *, int, Node **, Registration **);
+  int (*replace_nodes)(Context *, Registration, const Ints *, Delegate *);
+};
+typedef struct { int type; const char *path; } Device;
+_Static_assert(sizeof(Tensor) == 112, "TfLiteTensor is 112 bytes on 64-bit systems");
+
+enum { MOST_DEVICES = 4, USB = 1 };
+static pthread_mutex_t one_request_at_a_time = PTHREAD_MUTEX_INITIALIZER;
+static int is_open[MOST_DEVICES];
+
+static void note(const char *event, int device) {
+  FILE *log = fopen(control_path("tpu_log"), "a");
+  if (!log) return;
+  fprintf(log, "%s %d %d\n", event, device, getpid());
+  fclose(log);
+}
+
+static void sample_input(const Tensor *in, Tensor *out) {
+  const int *from = in->dims->data, *to = out->dims->data;
+  uint8_t *value = out->data;
+  for (int y = 0; y < to[1]; y++)
+    for (int x = 0; x < to[2]; x++)
+      for (int c = 0; c < to[3]; c++) {
+        int row = to[1] > 1 ? y * (from[1] - 1) / (to[1] - 1) : 0;
+        int column = to[2] > 1 ? x * (from[2] - 1) / (to[2] - 1) : 0;
+        *value++ = in->data[(row * from[2] + column) * from[3] + c % from[3]];
+      }
+}
+
+static int invoke(Context *context, Node *node) {
+  pthread_mutex_lock(&one_request_at_a_time);
+  double done = now() + number("tpu_ms", 0) / 1000;
+  if (take("tpu_abort") || number("tpu_count", 1) < 1) {
+    fputs("F driver/usb/usb_driver.cc:1148] transfer in failed. USB transfer error 5\n", stderr);
+    abort();
+  }
+  if (take("tpu_hang") || is_set("tpu_always_hang"))
+    for (;;) pause();
+  int failed = take("tpu_error");
+  if (failed) context->report_error(context, "Failed to execute request.");
+  for (int i = 0; i < node->outputs->size && !failed; i++) {
+    Tensor *output = &context->tensors[node->outputs->data[i]];
+    char name[64];
+    snprintf(name, sizeof name, "replay-%zu", output->bytes);
+    if (!read_into(name, output->data, output->bytes))
+      sample_input(&context->tensors[node->inputs->data[0]], output);
+  }
+  sleep_until(done);
+  pthread_mutex_unlock(&one_request_at_a_time);
+  return failed;
+}
+
+static int prepare(Context *context, Delegate *delegate) {
+  if (is_set("tpu_segfault")) raise(SIGSEGV);
+  Ints *plan;
+  context->get_plan(context, &plan);
+  int count = plan->size, indices[count];
+  memcpy(indices, plan->data, sizeof indices); /* replacing a node changes the plan */
+  for (int i = 0; i < count; i++) {
+    Node *node;
+    Registration *found;
+    context->get_node(context, indices[i], &node, &found);
+    if (!found->custom_name || strcmp(found->custom_name, "edgetpu-custom-op")) continue;
+    Registration kernel = {.invoke = invoke, .custom_name = "EdgeTpuDelegateForCustomOp", .version = 1};
+    int one_node[] = {1, indices[i]};
+    if (context->replace_nodes(context, kernel, (Ints *)one_node, delegate)) return 1;
+  }
+  return 0; /* also with no such node: a plain model then runs on the CPU, in silence */
+}
+
+Delegate *tflite_plugin_create_delegate(char **keys, char **values, size_t count, void *on_error) {
+  (void)on_error; /* the real library never calls it */
+  const char *wanted = "";
+  for (size_t i = 0; i < count; i++)
+    if (!strcmp(keys[i], "device")) wanted = values[i];
+  if (!strncmp(wanted, "usb", 3)) wanted += 3;
+  int device = *wanted == ':' ? atoi(wanted + 1) : *wanted ? -1 : 0;
+  sleep_until(now() + number("tpu_open_ms", 0) / 1000);
+  if (device < 0 || device >= number("tpu_count", 1)) return NULL;
+  if (!is_open[device]) {
+    char name[32];
+    snprintf(name, sizeof name, "tpu_%d_owner", device);
+    int owner = open(control_path(name), O_CREAT | O_RDONLY | O_CLOEXEC, 0666);
+    if (flock(owner, LOCK_EX | LOCK_NB)) { /* a real stick would be reset under its first owner */
+      close(owner);
+      note("refused", device);
+      return NULL;
+    }
+    is_open[device] = 1;
+    note("opened", device);
+  }
+  Delegate *delegate = calloc(1, sizeof *delegate);
+  delegate->prepare = prepare;
+  delegate->flags = 1; /* dynamic tensors allowed, or the custom op is reported as unresolved */
+  return delegate;
+}
+
+void tflite_plugin_destroy_delegate(Delegate *delegate) { free(delegate); }
+
+Device *edgetpu_list_devices(size_t *count) {
+  *count = is_set("tpu_unlisted") ? 0 : number("tpu_count", 1);
+  if (!*count) return NULL;
+  Device *devices = malloc(*count * (sizeof(Device) + 1024));
+  for (size_t i = 0; i < *count; i++) {
+    char name[32], *path = (char *)(devices + *count) + 1024 * i;
+    snprintf(name, sizeof name, "usb-%zu", i);
+    devices[i] = (Device){USB, strcpy(path, control_path(name))};
+  }
+  return devices;
+}
+
+void edgetpu_free_devices(Device *devices) { free(devices); }
+void edgetpu_verbosity(int level) { (void)level; }
+const char *edgetpu_version(void) { return "BuildLabel(stand-in), RuntimeVersion(14)"; }
