@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import platform
 import threading
 import time
 from typing import Any, NamedTuple
@@ -13,9 +14,13 @@ from ..model.graph import Graph
 from ..model.int8 import to_int8
 from ..model.plan import Plan
 from ..model.pooled_bias import fold_pooled_bias
+from ..model.writer import write_graph
 from .runtime import LITERT, make_interpreter, refusal, runtime_for
 
 log = logging.getLogger("coralseg")
+
+# For a convolution with a changing bias: on x86, TFLite's uint8 kernel is twice as slow as float.
+_FLOAT_IS_FASTER = platform.machine() in ("x86_64", "AMD64")
 
 
 class Timed(NamedTuple):
@@ -43,8 +48,11 @@ class HostGraph:
     def __init__(self, plan: Plan, graph: Graph, threads: int) -> None:
         self._plan, self._threads, self._runtime = plan, threads, runtime_for("cpu")
         self._lock = threading.Lock()
-        self._folded = fold_pooled_bias(graph) if plan.optimized else None
-        graph = self._folded.graph if self._folded else graph
+        self._folded = fold_pooled_bias(graph, _FLOAT_IS_FASTER) if plan.optimized else None
+        if self._folded:
+            graph, requantize = self._folded.graph, self._folded.requantize
+            interpreter = make_interpreter(self._runtime, write_graph(requantize), 1)
+            self._table = Session(interpreter, requantize, 1).run([np.arange(256, dtype=np.uint8)])
         # Only LiteRT's XNNPACK gains from int8; tflite_runtime runs it 4 to 7 times slower on x86.
         int8 = to_int8(graph) if plan.optimized and self._runtime == LITERT else None
         self._choices = [(int8, True)] if int8 else []
@@ -54,7 +62,7 @@ class HostGraph:
     def run(self, inputs: list[np.ndarray]) -> Timed:
         with self._lock:
             started = time.perf_counter()
-            inputs = self._folded.inputs(inputs) if self._folded else inputs
+            inputs = self._folded.inputs(inputs, self._table) if self._folded else inputs
             while True:
                 try:
                     return Timed([self._session.run(inputs)], time.perf_counter() - started)

@@ -43,7 +43,7 @@ class CpuRunner(Runner):
 
 def first_that_loads(plans: Sequence[Plan], load: Callable[[Plan], T], *also: type[Exception]) -> T:
     """Fall back from a rewritten graph to the original. `also` are further errors to do so on."""
-    reasons: tuple[type[Exception], ...] = (ModelError, *DAMAGE, *also)
+    reasons: tuple[type[Exception], ...] = (ModelError, RuntimeError, *DAMAGE, *also)
     for plan in plans[:-1]:
         try:
             return load(plan)

@@ -54,6 +54,7 @@ class Worker:
         self._ids = itertools.count()
         self._last_answered = threading.Event()
         self._last_answered.set()
+        self._answered_at = 0.0
         self._socket, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         with theirs:
             self._child = Child.of_module(
@@ -86,7 +87,7 @@ class Worker:
             if descriptor is None
             else [(socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", [descriptor]))]
         )
-        answered = threading.Event()
+        answered, sent_at = threading.Event(), time.perf_counter()
         try:
             with self._send_lock:
                 number, before = next(self._ids), self._last_answered
@@ -94,11 +95,12 @@ class Worker:
                 message = json.dumps({"id": number, "action": action, **fields}).encode()
                 self._socket.sendmsg([message], rights, socket.MSG_NOSIGNAL)
             before.wait()
-            started = time.perf_counter()
+            started = max(sent_at, self._answered_at)
             self._socket.settimeout(timeout_s)
             reply: dict[str, Any] = {"id": None}
             while reply["id"] != number:  # an interrupted caller leaves its answer behind
                 reply = json.loads(self._socket.recv(65_536))
+            self._answered_at = time.perf_counter()
         except socket.timeout:
             raise self.fail(
                 f"The Edge TPU did not answer within {timeout_s:g} s. Check its cable, "

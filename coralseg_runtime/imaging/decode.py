@@ -9,12 +9,13 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from .axis import Axis
 
-_BATCH_VALUES = 1 << 17  # cells are taken in batches that stay in the processor's cache
+_BATCH_VALUES = 1 << 19  # bounds the memory for a large or noisy frame
 
 
 class _Cells(NamedTuple):
@@ -22,9 +23,9 @@ class _Cells(NamedTuple):
 
     starts: np.ndarray
     lengths: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
-    weights: np.ndarray  # (cells, longest run): the share of `high`; 1 past a run's end
+    ends: np.ndarray  # (2, cells): the grid points on either side
+    weights: np.ndarray  # (cells, longest run): the second point's share; 1 past a run's end
+    is_pixel: np.ndarray  # the same shape: False past a run's end
 
 
 def argmax_enlarged(
@@ -39,29 +40,25 @@ def argmax_enlarged(
     block_h, block_w = ys.weights.shape[1], xs.weights.shape[1]
 
     winners = _argmax(scores)
-    upper, lower = winners.take(ys.low, 0), winners.take(ys.high, 0)
-    corners = np.stack([row.take(x, 1) for row in (upper, lower) for x in (xs.low, xs.high)])
-    # The margin takes what blocks of the longest run's size write past the picture's edge.
-    mask = corners[0].repeat(_with_margin(xs.lengths, block_w), 1)
-    mask = mask.repeat(_with_margin(ys.lengths, block_h), 0)
+    corners = np.stack([winners.take(y, 0).take(x, 1) for y in ys.ends for x in xs.ends])
+    # Every cell gets a block of the largest cell's size. Spare rows are dropped at the end.
+    bands = corners[0].repeat(np.append(xs.lengths[:-1], block_w), 1)[:, None].repeat(block_h, 1)
+    # Spare columns spill into the next cell, and hold the values of the edge shared with it. They
+    # are right if that cell is uniform; if it is not, its own block is written later.
+    band, row, pixel = bands.strides
+    blocks = as_strided(
+        bands, (len(bands), xs.starts[-1] + 1, block_h, block_w), (band, pixel, row, pixel)
+    )
 
-    y, x = np.nonzero((corners[1:] != corners[0]).any(axis=0))
-    if len(y):
-        blocks = np.empty((len(y), block_h, block_w), np.uint8)
-        batch = max(1, _BATCH_VALUES // max(block_h * block_w, 4 * scores.shape[2]))
-        for start in range(0, len(y), batch):
-            part = slice(start, start + batch)
-            at_y, at_x = y[part], x[part]
-            corner_rows = np.stack([ys.low[at_y]] * 2 + [ys.high[at_y]] * 2)
-            corner_columns = np.stack([xs.low[at_x], xs.high[at_x]] * 2)
-            values = scores[corner_rows, corner_columns].astype(np.float32)
-            possible = _possible_winners(values, corners[:, at_y, at_x])
-            _decide(values, possible, ys.weights[at_y], xs.weights[at_x], rounded, blocks[part])
-        # A block that is longer than its cell spills the values of their shared edge into the
-        # next cell. They are right if that cell is uniform; if not, its own block comes later.
-        windows = as_strided(mask, (height, width, block_h, block_w), mask.strides * 2)
-        windows[ys.starts[y], xs.starts[x]] = blocks
-    return np.ascontiguousarray(mask[:height, :width])
+    mixed_y, mixed_x = np.nonzero((corners[1:] != corners[0]).any(axis=0))
+    batch = max(1, _BATCH_VALUES // max(block_h * block_w, 4 * scores.shape[2]))
+    for start in range(0, len(mixed_y), batch):
+        y, x = mixed_y[start : start + batch], mixed_x[start : start + batch]
+        values = scores[ys.ends[:, None, y], xs.ends[:, x]].reshape(4, len(y), -1)
+        possible = _possible_winners(values, corners[:, y, x])
+        down = ys.weights[y, :1], np.arange(block_h, dtype=np.float32) * np.float32(rows.step)
+        blocks[y, xs.starts[x]] = _decide(values, possible, down, xs.weights[x], rounded)
+    return bands[:, :, :width][ys.is_pixel]
 
 
 def _argmax(scores: np.ndarray) -> np.ndarray:
@@ -76,60 +73,64 @@ def _cells(axis: Axis, pixels: int, points: int) -> _Cells:
     below = np.floor(positions).astype(np.intp)
     starts = np.flatnonzero(np.diff(below, prepend=below[0] - 1))
     lengths = np.diff(starts, append=pixels)
-    inside = np.arange(lengths.max()) < lengths[:, None]
-    weights = np.ones(inside.shape, np.float32)
-    weights[inside] = positions - below
-    low, high = (np.clip(below[starts] + shift, 0, points - 1) for shift in (0, 1))
-    return _Cells(starts, lengths, low, high, weights)
-
-
-def _with_margin(lengths: np.ndarray, block: int) -> np.ndarray:
-    lengths = lengths.copy()
-    lengths[-1] = block
-    return lengths
+    is_pixel = np.arange(lengths.max()) < lengths[:, None]
+    weights = np.ones(is_pixel.shape, np.float32)
+    weights[is_pixel] = positions - below
+    ends = np.clip([below[starts], below[starts] + 1], 0, points - 1)
+    return _Cells(starts, lengths, ends, weights, is_pixel)
 
 
 def _possible_winners(values: np.ndarray, corner_winners: np.ndarray) -> np.ndarray:
     """(cells, classes): False where some corner's winner beats that class at all four corners."""
-    cells, classes = np.arange(values.shape[1]), np.arange(values.shape[2], dtype=np.uint8)
-    beaten = np.zeros(values.shape[1:], bool)
-    for winner in corner_winners:
-        lead = (values - values[:, cells, winner][..., None]).max(axis=0)
-        beaten |= (lead < 0) | ((lead == 0) & (classes > winner[:, None]))  # ties go to the low id
-    return ~beaten
+    keys = values.transpose(2, 0, 1).astype(np.float32, order="C")  # cells last, for long loops
+    if values.itemsize == 1:  # whole numbers often tie, and a tie goes to the lower id
+        keys -= np.arange(len(keys), dtype=np.float32)[:, None, None] / 256
+    rivals = keys[corner_winners[:, None], np.arange(4)[:, None], np.arange(keys.shape[2])]
+    return ~(keys < np.ascontiguousarray(rivals)[:, None]).all(axis=2).any(axis=0).T
 
 
 def _decide(
     values: np.ndarray,
     possible: np.ndarray,
-    down: np.ndarray,
+    down: tuple[np.ndarray, np.ndarray],
     across: np.ndarray,
     rounded: bool,
-    blocks: np.ndarray,
-) -> None:
-    """Fill `blocks` with each pixel's winner, trying each cell's first class, then the next."""
+) -> np.ndarray:
+    """(cells, rows, columns): each pixel's winner, trying each cell's first class, then the next.
+
+    `down` is each cell's weight in its first row, and what each row adds to that.
+    """
     counts = possible.sum(axis=1)
     order = np.argsort(-counts, kind="mergesort")  # so the cells still in play are always a prefix
-    classes = np.argsort(~possible[order], axis=1, kind="mergesort")[:, : counts.max()]
-    values = values[:, order[:, None], classes][..., None]
-    down, across, ids = down[order, :, None], across[order], classes.astype(np.uint8)
+    untried, first_row, across = possible[order], down[0][order], across[order]
+    values, width = values[:, order], across.shape[1]
 
-    def enlarged(rank: int, cells: int) -> np.ndarray:
-        top_left, top_right, bottom_left, bottom_right = values[:, :cells, rank]
-        top = top_left + (top_right - top_left) * across[:cells]
-        bottom = bottom_left + (bottom_right - bottom_left) * across[:cells]
-        block = (bottom - top)[:, None] * down[:cells]
-        block += top[:, None]
-        return (np.floor(block + 0.5) if rounded else block).reshape(cells, -1)
+    def next_class(cells: int) -> tuple[np.ndarray, np.ndarray]:
+        each, ids = np.arange(cells), untried[:cells].argmax(axis=1)
+        untried[each, ids] = False
+        return ids.astype(np.uint8).repeat(width), values[:, each, ids, None].astype(np.float32)
 
-    best = enlarged(0, len(order))
-    winner = np.empty(best.shape, np.uint8)
-    winner[:] = ids[:, :1]
-    for rank in range(1, classes.shape[1]):
+    def enlarge(corners: np.ndarray) -> np.ndarray:
+        """The cells side by side, since numpy is fast only over long rows."""
+        cells = corners.shape[1]
+        top, bottom = corners[::2] + (corners[1::2] - corners[::2]) * across[:cells]
+        slope = bottom - top
+        strip = down[1][:, None] * slope.ravel()
+        strip += (top + slope * first_row[:cells]).ravel()
+        return np.floor(strip + 0.5) if rounded else strip
+
+    ids, first = next_class(len(order))
+    winner = ids[None].repeat(len(down[1]), 0)
+    best: np.ndarray | None = enlarge(first) if rounded else None
+    for rank in range(1, counts.max()):
         cells = int(np.count_nonzero(counts > rank))
-        score = enlarged(rank, cells)
+        part = np.s_[:, : cells * width]
+        ids, corners = next_class(cells)
+        # Unrounded, only the lead over the first class matters, which saves enlarging that one.
+        score = enlarge(corners if rounded else corners - first[:, :cells])
+        leads = score > (0 if best is None else best[part])
         # Ids rise with the rank, so the latest class to take the lead has the highest.
-        leads = (score > best[:cells]).view(np.uint8) * ids[:cells, rank, None]
-        np.maximum(winner[:cells], leads, out=winner[:cells])
-        np.maximum(best[:cells], score, out=best[:cells])
-    blocks[order] = winner.reshape(blocks.shape)
+        cv2.max(winner[part], leads.view(np.uint8) * ids, dst=winner[part])
+        part = np.s_[:, : int(np.count_nonzero(counts > rank + 1)) * width]
+        best = np.maximum(score[part], 0 if best is None else best[part])
+    return winner.reshape(-1, len(order), width).transpose(1, 0, 2)[np.argsort(order)]

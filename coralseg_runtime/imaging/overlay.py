@@ -9,8 +9,11 @@ import numpy as np
 
 
 def colorize(mask: np.ndarray, palette: np.ndarray) -> np.ndarray:
-    """`palette` is uint8 (256, 3). Three plain look-ups beat one with three channels."""
-    return cv2.merge([cv2.LUT(mask, np.ascontiguousarray(channel)) for channel in palette.T])
+    """`palette` is uint8 (256, 3). Packed into 32 bits, a colour takes one look-up, not three."""
+    packed = np.zeros((256, 4), np.uint8)
+    packed[:, :3] = palette
+    colors = cv2.LUT(mask, packed.view(np.int32)).view(np.uint8)
+    return cv2.cvtColor(colors.reshape(*mask.shape, 4), cv2.COLOR_RGBA2RGB)
 
 
 def blend(

@@ -109,7 +109,7 @@ def _from_metadata(metadata: Metadata) -> dict[str, Any]:
 
 
 def _infer_align(picture: Layout, output: Layout) -> str:
-    """A grid of n + 1 points over n strides, such as 33 over 513 pixels, has its corners aligned."""
+    """A grid of n + 1 points over n strides, as 33 over 513 pixels, has its corners aligned."""
 
     def has_closing_point(pixels: int, points: int) -> bool:
         return pixels % points != 0 and points > 1 and pixels % (points - 1) <= 1

@@ -52,7 +52,7 @@ def run_checks() -> list[Check]:
 
 
 def pairing(package: str | None, runtime: str, version: str) -> Check:
-    """libedgetpu has no version check, and does not tell what it was built for; its package does."""
+    """libedgetpu does not tell which TFLite it was built for, but its package does."""
     built_for = re.search(r"tf(\d+\.\d+)", package or "", re.IGNORECASE)
     suits_google = runtime == TFLITE_RUNTIME and _numbers(version) < (2, 12)
     detail = f"{package or 'this libedgetpu'} with {runtime} {version}"

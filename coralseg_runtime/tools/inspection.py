@@ -77,7 +77,7 @@ def _optimizer(description: Description) -> dict[str, Any]:
     plan = plans_for(description, optimize=True)[0]
     parts = split_after_tpu(plan.graph) if plan.optimized else None
     host = parts[1] if parts else plan.graph
-    folded = fold_pooled_bias(host) if parts else None
+    folded = fold_pooled_bias(host, in_float=False) if parts else None
     return {
         "cut": _count(op for op in description.graph.operators if op not in plan.graph.operators),
         "decodes": [plan.output.height, plan.output.width, plan.output.channels],
