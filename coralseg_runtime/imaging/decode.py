@@ -86,7 +86,8 @@ def _possible_winners(values: np.ndarray, corner_winners: np.ndarray) -> np.ndar
     if values.itemsize == 1:  # whole numbers often tie, and a tie goes to the lower id
         keys -= np.arange(len(keys), dtype=np.float32)[:, None, None] / 256
     rivals = keys[corner_winners[:, None], np.arange(4)[:, None], np.arange(keys.shape[2])]
-    return ~(keys < np.ascontiguousarray(rivals)[:, None]).all(axis=2).any(axis=0).T
+    beaten = np.all(keys < np.ascontiguousarray(rivals)[:, None], axis=2)
+    return ~np.any(beaten, axis=0).T
 
 
 def _decide(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from .description import Description
+from .flatbuffer import DAMAGE
 from .graph import Graph
 from .rewrites import cut_tail, keep_only
 from .signature import Layout, infer_kind
@@ -29,7 +30,10 @@ def plans_for(description: Description, optimize: bool) -> list[Plan]:
     untouched = Plan(description, graph, output, description["scores"])
     if not optimize or not graph.rewritable or graph.custom_ops:
         return [untouched]
-    cut = cut_tail(graph, output)
+    try:
+        cut = cut_tail(graph, output)
+    except DAMAGE:  # in an operator's options; the runtime will say what it makes of them
+        return [untouched]
     if cut:
         kind = infer_kind(cut.graph, cut.output)[0] if untouched.kind == "ids" else untouched.kind
         return [Plan(description, cut.graph, cut.output, kind, cut.align, True), untouched]

@@ -41,7 +41,7 @@ def fold_pooled_bias(graph: Graph, in_float: bool) -> PooledBias | None:
     _, kernel_index, bias_index = convolution.inputs
     tensors = list(graph.tensors)
     kernel, bias, split = tensors[kernel_index], tensors[bias_index], tensors[pooled].shape[-1]
-    weights = kernel.values()[:, 0, 0, :split].astype(np.int32) - kernel.zero_point
+    weights: np.ndarray = kernel.values()[:, 0, 0, :split].astype(np.int32) - kernel.zero_point
     offsets = bias.values()
 
     kept = kernel.values()[..., split:].copy()

@@ -175,9 +175,9 @@ def _as_picture(graph: Graph, index: int, picture: Layout) -> Layout | None:
     if len(sides) == 3:
         readings = [(sides[0], sides[1], sides[2], False), (sides[1], sides[2], sides[0], True)]
     elif len(sides) == 2:
-        readings = [(*size, sides[1], False) for size in _flat_sizes(sides[0], picture)]
+        readings = [(sides[0], sides[1], 1, False)]
+        readings += [(*size, sides[1], False) for size in _flat_sizes(sides[0], picture)]
         readings += [(*size, sides[0], True) for size in _flat_sizes(sides[1], picture)]
-        readings += [(sides[0], sides[1], 1, False)]
     elif len(sides) == 1:
         readings = [(*size, 1, False) for size in _flat_sizes(sides[0], picture) if size[0] > 32]
         pixels = picture.height * picture.width
@@ -186,7 +186,7 @@ def _as_picture(graph: Graph, index: int, picture: Layout) -> Layout | None:
 
     def misfit(reading: tuple[int, int, int, bool]) -> tuple[float, bool]:
         skew = abs(math.log(reading[0] / picture.height * picture.width / reading[1]))
-        return round(skew, 2), reading[3] != picture.channels_first
+        return round(skew, 2), len(sides) == 3 and reading[3] != picture.channels_first
 
     readings = [r for r in readings if min(r[:2]) >= min(_SMALLEST_GRID, *picture.size_hw)]
     readings = [r for r in readings if misfit(r)[0] < (0.7 if len(sides) == 3 else 0.2)]

@@ -43,9 +43,9 @@ class NetworkCamera(PipedSource):
     def _explain(self, child: Child, what: str) -> SourceError:
         # Only known phrases are passed on: FFmpeg may print any part of a malformed address.
         for phrase in (
-            "401 Unauthorized",
-            "403 Forbidden",
-            "404 Not Found",
+            "Unauthorized",
+            "Forbidden",
+            "Not Found",
             "Connection refused",
             "Failed to resolve",
         ):

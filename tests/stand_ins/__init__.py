@@ -2,6 +2,8 @@
 
 import os
 import subprocess
+import sys
+import tempfile
 from pathlib import Path
 
 import cv2
@@ -35,12 +37,21 @@ def build(folder):
     return folder
 
 
+def enter():
+    """For a script: run it again with the stand-ins loaded, and there return their controls."""
+    if "STAND_IN_DIR" in os.environ:
+        return StandIns(Path(os.environ["STAND_IN_DIR"]), Path(os.environ["STAND_IN_DIR"]))
+    with tempfile.TemporaryDirectory() as folder:
+        environment = StandIns(build(Path(folder)), Path(folder)).environment
+        sys.exit(subprocess.call([sys.executable, *sys.argv], env={**os.environ, **environment}))
+
+
 class StandIns:
     def __init__(self, libraries, folder):
         self.folder = folder
-        self.tpu_environment = {"STAND_IN_DIR": str(folder), "LD_LIBRARY_PATH": str(libraries)}
-        self.camera_environment = {
+        self.environment = {
             "STAND_IN_DIR": str(folder),
+            "LD_LIBRARY_PATH": str(libraries),
             "LD_PRELOAD": str(libraries / "camera.so"),
         }
 

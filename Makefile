@@ -1,0 +1,32 @@
+PYTHON ?= python3
+VENV ?= .venv
+
+.PHONY: demo test lint soak figures
+
+demo: $(VENV)/installed
+	$(VENV)/bin/coralseg-run --demo --frames 90 --output demo.mp4
+	@echo "Wrote demo.mp4. To watch it live: $(VENV)/bin/coralseg-run --demo"
+
+test: $(VENV)/installed-test
+	$(VENV)/bin/python -m pytest $(ARGS)
+
+lint: $(VENV)/installed-lint $(VENV)/installed-test
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+
+soak: $(VENV)/installed-test
+	$(VENV)/bin/python tests/soak.py
+
+figures: $(VENV)/installed-test
+	$(VENV)/bin/python tests/figures.py $(ARGS)
+
+$(VENV)/installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/python -m pip install --quiet --upgrade pip
+	$(VENV)/bin/python -m pip install --quiet --editable .
+	touch $@
+
+$(VENV)/installed-%: $(VENV)/installed
+	$(VENV)/bin/python -m pip install --quiet --editable '.[$*]'
+	touch $@

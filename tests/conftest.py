@@ -1,0 +1,70 @@
+import os
+from types import SimpleNamespace
+
+import pytest
+import stand_ins
+import tiny_models
+from support import DATA, Process, missing, need
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """No test sees the user's settings, cache or screen, or can reach Coral's server."""
+    for name in list(os.environ):
+        if name.startswith("CORALSEG_") or name in (
+            "DISPLAY",
+            "WAYLAND_DISPLAY",
+            "SSH_CONNECTION",
+            "NOTIFY_SOCKET",
+        ):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("CORALSEG_MODEL_URL", (tmp_path / "offline").as_uri())
+    monkeypatch.setenv("no_proxy", "*")
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def data(monkeypatch):
+    if not DATA.is_dir():
+        missing("needs the real models and pictures in ../shared/data")
+    monkeypatch.setenv("CORALSEG_MODEL_DIR", str(DATA / "coral"))
+    return DATA
+
+
+@pytest.fixture(scope="session")
+def stand_in_libraries(tmp_path_factory):
+    need("cc")
+    return stand_ins.build(tmp_path_factory.mktemp("libraries"))
+
+
+@pytest.fixture
+def rig(stand_in_libraries, tmp_path, monkeypatch):
+    """The stand-in TPU and camera, for every process started from here on."""
+    (tmp_path / "rig").mkdir()
+    rig = stand_ins.StandIns(stand_in_libraries, tmp_path / "rig")
+    for name, value in rig.environment.items():
+        monkeypatch.setenv(name, value)
+    return rig
+
+
+@pytest.fixture
+def colors(tmp_path):
+    """A compiled model and its twin, whose classes are the strongest of red, green and blue."""
+    compiled, plain = tiny_models.save_color_pair(tmp_path / "models")
+    return SimpleNamespace(compiled=compiled, plain=plain)
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Starts processes, and ends those that a test leaves running."""
+    processes = []
+
+    def start(*command, **options):
+        processes.append(Process(command, tmp_path / f"process-{len(processes)}", **options))
+        return processes[-1]
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.wait()

@@ -1,0 +1,146 @@
+"""What several test files share: running the commands, waiting, and simple pictures."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+
+ROOT = Path(__file__).resolve().parents[1]
+DATA = ROOT.parent / "shared" / "data"
+CORALSEG = (sys.executable, "-m", "coralseg_runtime")
+RUN = (*CORALSEG, "run")
+COLORS = ("red", "green", "blue")
+
+
+def missing(reason):
+    """A skip on a user's machine, and a failure in CI."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def need(*programs):
+    for program in programs:
+        if not shutil.which(program):
+            missing(f"needs the program {program}")
+
+
+def call(*command, status=0, **options):
+    done = subprocess.run(
+        list(map(str, command)), capture_output=True, encoding="utf-8", check=False, **options
+    )
+    assert done.returncode == status, done.stdout[-2000:] + done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def error_of(*command, status, **options):
+    """The one error message of a command that must fail."""
+    lines = call(*command, status=status, **options).stderr.splitlines()
+    (error,) = (line for line in lines if line.startswith("error:"))
+    return error
+
+
+def records(text):
+    return [json.loads(line) for line in text[: text.rfind("\n") + 1].splitlines()]
+
+
+def wait_for(condition, timeout_s=30):
+    """The timeouts only end a failing test; none is a claim about speed."""
+    deadline = time.monotonic() + timeout_s
+    while time.monotonic() < deadline:
+        value = condition()
+        if value:
+            return value
+        time.sleep(0.01)
+    raise AssertionError(f"still false after {timeout_s} s")
+
+
+class Process(subprocess.Popen):
+    """A process whose output can be read while it runs."""
+
+    def __init__(self, command, stem, **options):
+        self._paths = stem.with_suffix(".out"), stem.with_suffix(".err")
+        with self._paths[0].open("w") as out, self._paths[1].open("w") as err:
+            super().__init__(list(map(str, command)), **{"stdout": out, "stderr": err, **options})
+
+    @property
+    def out(self):
+        return self._paths[0].read_text(encoding="utf-8")
+
+    @property
+    def err(self):
+        return self._paths[1].read_text(encoding="utf-8")
+
+    def next_record(self, **wanted):
+        """Wait for a JSON line, after those so far, that has these values."""
+        seen = len(records(self.out))
+
+        def found():
+            assert self.poll() is None, self.err
+            return next((r for r in records(self.out)[seen:] if wanted.items() <= r.items()), None)
+
+        return wait_for(found)
+
+    def stop(self, number=15):
+        self.send_signal(number)
+        assert self.wait(2) == 0, self.err  # two seconds is the product's promise
+        assert "Traceback" not in self.err
+
+
+def is_alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except OSError:
+        return False
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def load(path):
+    return np.array(Image.open(str(path)).convert("RGB"))
+
+
+def astronaut():
+    return load(ROOT / "models" / "astronaut.jpg")
+
+
+def plain(class_id, height=48, width=64):
+    """A picture that the colour model takes for one class throughout."""
+    picture = np.full((height, width, 3), 40, np.uint8)
+    picture[..., class_id] = 220
+    return picture
+
+
+def stripes(height=96, width=192):
+    """Red, green and blue thirds, and their true mask."""
+    mask = np.repeat((np.arange(width) * 3 // width)[None], height, 0).astype(np.uint8)
+    return np.where(mask[..., None] == np.arange(3), 220, 40).astype(np.uint8), mask
+
+
+def save_video(path, pictures, fps=25):
+    height, width = pictures[0].shape[:2]
+    codec = cv2.VideoWriter_fourcc(*("MJPG" if str(path).endswith(".avi") else "mp4v"))
+    writer = cv2.VideoWriter(str(path), codec, fps, (width, height))
+    for rgb in pictures:
+        writer.write(np.ascontiguousarray(rgb[..., ::-1]))
+    writer.release()
+    return path
+
+
+def read_video(path):
+    capture, frames = cv2.VideoCapture(str(path)), []
+    while capture.grab():
+        frames.append(capture.retrieve()[1])
+    return frames, capture.get(cv2.CAP_PROP_FPS)

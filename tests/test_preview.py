@@ -1,0 +1,299 @@
+"""The browser preview, its metrics, and the window."""
+
+import http.client
+import io
+import json
+import os
+import re
+import shutil
+import socket
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from prometheus_client.parser import text_string_to_metric_families
+from support import RUN, call, error_of, load, missing, need, plain, wait_for
+
+from coralseg_runtime import Segmenter
+from coralseg_runtime.preview import access, feed
+from coralseg_runtime.preview.routes import MOST_VIEWERS
+from coralseg_runtime.preview.server import Preview
+
+ROUTES = ("/", "/stream.mjpg", "/snapshot.jpg", "/mask.png", "/result.json", "/metrics")
+HOSTILE = '<img src=x onerror="document.title=1">\\'
+
+
+class Server:
+    def __init__(self, process=None, port=None):
+        self.process = process
+        self.port = port or int(
+            wait_for(lambda: re.search(r"Preview: http://.*:(\d+)/", process.err))[1]
+        )
+
+    def get(self, path, **headers):
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=20)
+        connection.request("GET", path, headers={"Connection": "close", **headers})
+        return connection.getresponse()
+
+    def picture(self, path):
+        return Image.open(io.BytesIO(self.get(path).read()))
+
+    def metrics(self):
+        families = text_string_to_metric_families(self.get("/metrics").read().decode())
+        return {
+            (s.name, *s.labels.values()): s.value for family in families for s in family.samples
+        }
+
+
+@pytest.fixture
+def serve(rig, colors, start):
+    rig.show(plain(0, 240, 320))
+    Path("labels.json").write_text(json.dumps([HOSTILE, "green", "blue"]))
+
+    def serve(*flags, address="0"):
+        server = Server(
+            start(
+                *RUN,
+                "--model",
+                colors.compiled,
+                "--labels",
+                "labels.json",
+                "--camera",
+                0,
+                "--serve",
+                address,
+                *flags,
+            )
+        )
+        wait_for(lambda: server.get("/healthz").status == 200)
+        return server
+
+    return serve
+
+
+def next_jpeg(stream):
+    length = int(next(line for line in stream if line.startswith(b"Content-Length")).split()[1])
+    stream.readline()
+    return np.array(Image.open(io.BytesIO(stream.read(length))))
+
+
+def test_routes(serve):
+    server = serve()
+    report = json.load(server.get("/result.json"))
+    assert (report["state"], report["device"]) == ("running", "edgetpu") and report["coverage"][
+        HOSTILE
+    ] > 0.95
+    mask = server.picture("/mask.png")
+    assert (mask.mode, mask.size, np.array(mask)[100, 100]) == ("P", (320, 240), 0)
+    color = np.array(mask.convert("RGB"))[100, 100]
+    for query, expected in (
+        ("view=camera", (220, 40, 40)),
+        ("view=mask", color),
+        ("opacity=0.5", (color + np.array((220, 40, 40))) / 2),
+    ):
+        assert np.array(server.picture(f"/snapshot.jpg?{query}"))[100, 100] == pytest.approx(
+            expected, abs=6
+        )
+    assert server.get("/snapshot.jpg?opacity=nan").status == 400
+    stream = server.get("/stream.mjpg?view=camera")
+    assert not np.array_equal(
+        next_jpeg(stream)[:8], next_jpeg(stream)[:8]
+    )  # the camera's clock moves
+    metrics = server.metrics()
+    assert (
+        metrics["coralseg_coverage_ratio", HOSTILE] > 0.95
+        and metrics["coralseg_device", "edgetpu"] == 1
+    )
+    assert (
+        metrics[("coralseg_frames_total",)]
+        >= metrics["coralseg_stage_seconds_count", "inference"]
+        > 0
+    )
+    server.process.stop()
+
+
+def test_a_lost_camera_never_looks_like_an_empty_scene(serve, rig):
+    server = serve()
+    stream = server.get("/stream.mjpg")
+    rig.set("camera_absent")
+    wait_for(lambda: np.abs(next_jpeg(stream)[20:60] - 40.0).max() < 5)
+    assert [server.get(path).status for path in ("/snapshot.jpg", "/mask.png", "/result.json")] == [
+        503
+    ] * 3
+    assert not any(key[0] == "coralseg_coverage_ratio" for key in server.metrics())
+    wait_for(lambda: server.get("/healthz").status == 503)
+    assert server.metrics()[("coralseg_result_age_seconds",)] > 5
+    rig.clear("camera_absent")
+    wait_for(lambda: server.get("/healthz").status == 200)
+    assert server.metrics()[("coralseg_camera_restarts_total",)] == 1
+
+
+def test_loopback_checks_the_host(serve):
+    server = serve()
+    for host, status in (
+        ("localhost:9000", 200),
+        ("[::1]:80", 200),
+        ("evil.example", 403),
+        ("localhost.evil.example", 403),
+    ):
+        assert server.get("/snapshot.jpg", Host=host).status == status
+
+
+@pytest.mark.parametrize("given", [(), ("--token", "s3cret")])
+def test_other_addresses_need_the_token(serve, given):
+    server = serve(*given, address="0.0.0.0:0")
+    token = given[1] if given else re.search(r"token=(\S+)", server.process.err)[1]
+    assert "s3cret" not in server.process.err
+    for path in ROUTES:
+        assert server.get(path).status == server.get(f"{path}?token=wr%C3%B6ng").status == 401
+        assert server.get(f"{path}?token={token}", Host="board.local").status == 200
+        assert server.get(path, Authorization=f"Bearer {token}").status == 200
+
+
+def test_stalled_viewers_do_not_hold_others_up_and_viewers_are_capped(serve, rig):
+    rig.show(np.random.RandomState(0).randint(0, 255, (240, 320, 3)).astype(np.uint8))
+    server = serve()
+    stalled = [server.get("/stream.mjpg") for _ in range(MOST_VIEWERS - 1)]
+    reader = server.get("/stream.mjpg")
+    assert server.get("/stream.mjpg").status == 503
+    assert len({next_jpeg(reader)[:8].tobytes() for _ in range(40)}) > 30
+    for viewer in stalled:
+        viewer.close()
+    wait_for(lambda: server.metrics()[("coralseg_viewers",)] == 1)
+
+
+def test_pictures_are_encoded_once_and_only_for_viewers(colors, monkeypatch):
+    encoded, real = [], feed.encode_picture
+    monkeypatch.setattr(
+        feed, "encode_picture", lambda *arguments: encoded.append(1) or real(*arguments)
+    )
+    with Segmenter(colors.plain) as segmenter, segmenter.stream("demo") as stream:
+        listener = access.listen("0", None)
+        preview = Preview(listener, stream, True, 0.5)
+        client = Server(port=listener.port)
+        for _ in range(5):
+            preview.write(next(stream))
+        assert client.get("/result.json").status == 200 and not encoded
+        viewers = [client.get("/stream.mjpg") for _ in range(5)]
+        assert (
+            all(next_jpeg(viewer).shape == (480, 640, 3) for viewer in viewers)
+            and len(encoded) == 1
+        )
+        preview.close()
+
+
+def test_a_port_in_use():
+    with socket.socket() as taken:
+        taken.bind(("127.0.0.1", 0))
+        taken.listen()
+        assert "in use" in error_of(*RUN, "--demo", "--serve", taken.getsockname()[1], status=1)
+
+
+@pytest.fixture
+def browser(monkeypatch):
+    need("chromium", "chromedriver")
+    try:
+        from selenium import webdriver
+    except ImportError:
+        missing("needs selenium")
+    monkeypatch.delenv("LD_PRELOAD", raising=False)
+    options = webdriver.ChromeOptions()
+    options.binary_location = shutil.which("chromium")
+    flags = (
+        "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
+        "--disable-component-update --disable-sync"
+    )
+    for flag in [*flags.split(), "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"] + [
+        "--no-sandbox"
+    ] * (os.geteuid() == 0):
+        options.add_argument(flag)
+    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as driver:
+        yield driver
+
+
+@pytest.mark.one_stack
+def test_the_page_in_chromium(browser, serve, rig):
+    def text(element):
+        return browser.find_element("id", element).text
+
+    def middle_pixel():
+        shot = Image.open(io.BytesIO(browser.find_element("id", "picture").screenshot_as_png))
+        return shot.convert("RGB").getpixel((shot.width // 2, shot.height // 2))
+
+    server = serve("--token", "abc")
+    browser.execute_cdp_cmd(
+        "Emulation.setDeviceMetricsOverride",
+        {"width": 360, "height": 800, "deviceScaleFactor": 1, "mobile": True},
+    )
+    browser.get(f"http://127.0.0.1:{server.port}/?token=abc")
+    wait_for(lambda: HOSTILE in text("legend") and text("device") == "Edge TPU")
+    assert text("fps").endswith("fps") and text("latency").endswith("ms") and not text("warning")
+    assert (
+        browser.title == "coralseg"
+        and browser.execute_script("return document.documentElement.scrollWidth") == 360
+    )
+
+    camera = pytest.approx((220, 40, 40), abs=8)
+    wait_for(lambda: middle_pixel()[0] > 200 and middle_pixel() != camera)
+    browser.find_element("css selector", "button[value=camera]").click()
+    wait_for(lambda: middle_pixel() == camera)
+    browser.find_element("css selector", "button[value=overlay]").click()
+    wait_for(lambda: middle_pixel() != camera)
+    browser.find_element("id", "opacity").send_keys("\ue011")  # the Home key
+    wait_for(lambda: middle_pixel() == camera)
+
+    rig.set("tpu_count", 0)
+    wait_for(lambda: "Running on the CPU" in text("warning") and text("device") == "CPU")
+    rig.set("camera_absent")
+    wait_for(lambda: "Camera lost" in text("warning") and text("legend") == "Unknown")
+    server.process.stop()
+    wait_for(lambda: "not live" in text("warning"))
+
+
+@pytest.fixture
+def screen(start, monkeypatch):
+    need("Xvfb", "gst-launch-1.0", "xwd", "ffmpeg")
+    xvfb = start(
+        "Xvfb", "-displayfd", 1, "-screen", 0, "640x480x24", "-nolisten", "tcp", "-noreset"
+    )
+    monkeypatch.setenv("DISPLAY", ":" + wait_for(lambda: xvfb.out.strip()))
+
+    def pixel(x, y):
+        call("xwd", "-root", "-silent", "-out", "screen.xwd")
+        call("ffmpeg", "-y", "-i", "screen.xwd", "screen.png")
+        return load("screen.png")[y, x].tolist()
+
+    yield pixel
+    xvfb.terminate()
+    xvfb.wait()
+
+
+@pytest.mark.parametrize("flags", [("--display",), ()], ids=["asked for", "by default"])
+def test_the_window_shows_the_overlay(screen, rig, colors, start, flags):
+    rig.show(plain(2, 240, 322))
+    run = start(
+        *RUN,
+        "--model",
+        colors.plain,
+        "--camera",
+        0,
+        "--palette",
+        "cityscapes",
+        "--opacity",
+        1,
+        *flags,
+    )
+    wait_for(lambda: screen(200, 200) == [70, 70, 70])
+    rig.show(plain(1, 240, 322))
+    wait_for(lambda: screen(200, 200) == [244, 35, 232])
+    run.stop()
+    wait_for(lambda: screen(200, 200) == [0, 0, 0])
+
+
+def test_without_a_screen():
+    assert "--serve" in error_of(*RUN, "--demo", "--display", status=1)
+    need("gst-launch-1.0")
+    assert "--serve" in error_of(
+        *RUN, "--demo", "--display", status=1, env={**os.environ, "DISPLAY": "unix:7654"}
+    )

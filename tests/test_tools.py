@@ -1,0 +1,214 @@
+"""`coralseg eval`, `bench` and `doctor`."""
+
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from support import CORALSEG, RUN, call, error_of, plain, stripes
+
+from coralseg_runtime.engine import sysfs
+from coralseg_runtime.engine.runtime import LITERT, TFLITE_RUNTIME
+from coralseg_runtime.errors import InputError
+from coralseg_runtime.model.classes import fit_classes, read_entries
+from coralseg_runtime.tools import doctor
+from coralseg_runtime.tools.ground_truth import find_pairs, read_truth
+
+
+def save(path, array):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(np.asarray(array, np.uint8)).save(str(path))
+    return Path(path)
+
+
+def report_of(*command, status=0):
+    return json.loads(call(*CORALSEG, *command, "--json", status=status).stdout)
+
+
+def test_eval_scores(colors):
+    truth = np.zeros((48, 64))
+    truth[:12], truth[-12:] = 1, 255
+    save("images/a.png", plain(0))
+    save("masks/a.png", truth)
+    save("images/b.jpg", plain(1))
+    save("masks/b.png", np.ones((48, 64)))
+    command = ("eval", "--model", colors.plain, "--images", "images", "--masks", "masks")
+    report = report_of(*command)
+    assert report["iou"] == pytest.approx({"red": 2 / 3, "green": 4 / 5})
+    assert (report["miou"], report["pixel_accuracy"]) == pytest.approx((11 / 15, 6 / 7))
+    assert "mIoU 0.733" in call(*CORALSEG, *command).stdout
+
+    save("masks/b.png", np.full((48, 64), 7))
+    assert "b.png holds the id 7" in error_of(*CORALSEG, *command, status=2)
+    save("masks/b.png", np.ones((10, 20)))
+    assert "b.png is 20x10, and its picture is 64x48" in error_of(*CORALSEG, *command, status=2)
+
+
+@pytest.mark.parametrize(
+    ("dataset", "name", "pixels", "expected"),
+    [
+        ("voc", "a.png", [(192, 128, 128), (224, 224, 192), (0, 0, 0)], [15, 255, 0]),
+        ("voc", "a.png", [(15, 15, 15), (255, 255, 255), (0, 0, 0)], [15, 255, 0]),
+        ("camvid", "a.png", [0, 9, 11], [0, 9, 11]),
+        ("camvid", "a_L.png", [(128, 128, 128), (192, 128, 64), (0, 0, 192)], [0, 9, 4]),
+        ("cityscapes", "a_gtFine_labelIds.png", [7, 26, 4], [0, 13, 255]),
+        ("cityscapes", "a_gtFine_labelTrainIds.png", [7, 13, 255], [7, 13, 255]),
+        ("cityscapes", "a.png", [(128, 64, 128), (0, 0, 142), (0, 0, 0)], [0, 13, 255]),
+    ],
+)
+def test_ground_truth_forms(dataset, name, pixels, expected):
+    classes, _ = fit_classes(read_entries(dataset, "labels"), {}, None, False)
+    assert read_truth(
+        save(name, [pixels]), list(classes.names), classes.palette, (1, 3)
+    ).tolist() == [expected]
+    with pytest.raises(InputError, match=r"\(1, 2, 3\)"):
+        read_truth(save(name, [[(1, 2, 3)]]), list(classes.names), classes.palette, (1, 1))
+
+
+def test_cityscapes_folders_are_paired():
+    picture = save("leftImg8bit/val/ulm/ulm_01_19_leftImg8bit.png", plain(0))
+    masks = [
+        save(f"gtFine/val/ulm/ulm_01_19_gtFine_{kind}.png", plain(0))
+        for kind in ("labelIds", "color", "instanceIds")
+    ]
+    assert find_pairs(Path("leftImg8bit"), Path("gtFine")) == [(picture, masks[0])]
+
+
+def test_sweep_finds_the_colour_order(colors):
+    picture, truth = stripes()
+    save("images/a.png", picture)
+    save("masks/a.png", 2 - truth)
+    report = report_of(
+        "eval", "--model", colors.plain, "--images", "images", "--masks", "masks", "--sweep"
+    )
+    assert len(report["ranking"]) == 16 and "--channel-order bgr" in report["best"]
+    again = report_of(
+        "eval",
+        "--model",
+        colors.plain,
+        "--images",
+        "images",
+        "--masks",
+        "masks",
+        *report["best"].split(),
+    )
+    assert again["miou"] == report["ranking"][0]["miou"] > 0.9
+
+
+def test_against_cpu(rig, colors):
+    save("images/a.png", plain(0))
+    save("images/b.png", plain(1))
+    command = ("eval", "--model", colors.compiled, "--images", "images", "--against", "cpu")
+    assert report_of(*command)["pixel_accuracy"] == 1
+    rig.set(f"replay-{33 * 33 * 3}", plain(0, 33, 33).tobytes())
+    report = report_of(*command)
+    assert (report["pixel_accuracy"], report["worst"]["path"]) == (0.5, "images/b.png")
+    rig.set("tpu_count", 0)
+    assert "No Edge TPU" in error_of(*CORALSEG, *command, status=1)  # never the CPU against itself
+
+
+@pytest.mark.one_stack
+@pytest.mark.parametrize("model", ["deeplab-pascal", "deeplab-pascal-dm05"])
+def test_optimising_costs_no_accuracy_on_voc(data, model):
+    command = (
+        "eval",
+        "--model",
+        model,
+        "--device",
+        "cpu",
+        "--images",
+        data / "voc/JPEGImages",
+        "--masks",
+        data / "voc/SegmentationClass",
+    )
+    assert (
+        report_of(*command)["pixel_accuracy"]
+        >= report_of(*command, "--no-optimize")["pixel_accuracy"] - 0.003
+        > 0.85
+    )
+
+
+def test_bench_alternates_and_closes_the_device(rig, colors):
+    rig.set("tpu_ms", 5)
+    report = report_of(
+        "bench",
+        "--model",
+        colors.compiled,
+        "--compare",
+        "--frames",
+        6,
+        "--blocks",
+        2,
+        "--size",
+        "160x90",
+    )
+    assert report["device"] == "edgetpu" and list(report["speedup"]) == ["pycoral", "opencv"]
+    for result in report["results"].values():
+        assert result["p99_ms"] >= result["p50_ms"] > result["stages_ms"]["inference"] >= 5
+        assert result["peak_memory_mb"] > 10 and result["cpu_ms_per_frame"] > 0
+    assert len(rig.events("opened")) == 1 + 2 * 3 and not rig.events("refused")
+    assert (
+        "frames per second"
+        in call(*CORALSEG, "bench", "--frames", 2, "--blocks", 1, "--compare").stdout
+    )
+
+
+@pytest.mark.parametrize(
+    ("package", "runtime", "version", "status"),
+    [
+        ("libedgetpu1-std 16.0", TFLITE_RUNTIME, "2.5.0.post1", "ok"),
+        ("libedgetpu1-std 16.0", TFLITE_RUNTIME, "2.14.0", "fail"),
+        ("libedgetpu1-std 16.0", LITERT, "2.4.1", "fail"),
+        ("libedgetpu1-max 16.0tf2.17.1-1", TFLITE_RUNTIME, "2.17.1", "ok"),
+        ("libedgetpu1-max 16.0tf2.17.1-1", TFLITE_RUNTIME, "2.11.0", "warn"),
+        ("libedgetpu1-legacy-std 14.1", TFLITE_RUNTIME, "2.5.0", "fail"),
+        (None, LITERT, "2.4.1", "warn"),
+    ],
+)
+def test_pairing(package, runtime, version, status):
+    check = doctor.pairing(package, runtime, version)
+    assert check.status == status and bool(check.fix) == (status != "ok")
+
+
+def test_doctor_names_the_holder_and_opens_nothing(rig, colors, start):
+    (rig.folder / "usb-0").mkdir()
+    (rig.folder / "usb-0/speed").write_text("480\n")
+    run = start(*RUN, "--model", colors.compiled, "--demo", "--jsonl", "-")
+    run.next_record()
+    checks = {check["name"]: check for check in report_of("doctor")["checks"]}
+    assert (
+        f"process {run.pid}" in checks["in use"]["detail"] and "USB 3" in checks["usb link"]["fix"]
+    )
+    assert "RuntimeVersion(14)" in checks["libedgetpu"]["detail"]
+    assert len(rig.events("opened")) == 1 and not rig.events("refused")
+
+
+def test_doctor_finds_the_wrong_pycoral_and_an_old_runtime_beside_numpy_2(monkeypatch):
+    for package, text in (("pycoral", ""), ("tflite_runtime", "__version__ = '2.11.0'")):
+        Path(package).mkdir()
+        Path(package, "__init__.py").write_text(text)
+    monkeypatch.setenv("PYTHONPATH", os.getcwd())
+    lines = call(*CORALSEG, "doctor", status=1).stdout
+    assert "pip uninstall pycoral" in lines and "does not import" in lines
+    assert ("numpy<2" in lines) == (np.__version__ >= "2")
+
+
+def test_pcie_temperature_and_owner(tmp_path, monkeypatch):
+    files = {
+        "apex_0/temp": 91_500,
+        "apex_0/is_device_owned": 1,
+        "apex_0/device_owner": os.getpid(),
+        "apex_1/temp": -89_700,
+    }
+    for name, value in files.items():
+        path = tmp_path / "class/apex" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"{value}\n")
+    monkeypatch.setattr(sysfs, "SYSFS", tmp_path)
+    assert sysfs.temperatures() == {"apex_0": 91.5}
+    checks = {check.name: check for check in doctor._tpu(sysfs.kernel_devices()[0])}
+    assert (
+        "throttled" in checks["temperature"].detail and str(os.getpid()) in checks["in use"].detail
+    )

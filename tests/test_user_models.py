@@ -1,0 +1,392 @@
+"""Models of every shape give the right mask, or a message that says why not."""
+
+import json
+import random
+import shutil
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+from support import COLORS, CORALSEG, ROOT, call, error_of, plain, stripes
+from tiny_models import SIGNED_UNIT, Net
+
+from coralseg_runtime import ModelError, Segmenter, UsageError
+from coralseg_runtime.engine import host
+from coralseg_runtime.engine.runtime import import_runtime, runtime_for
+from coralseg_runtime.model import plan
+from coralseg_runtime.model.graph import Op
+from coralseg_runtime.model.loading import load_model
+
+EYE = np.eye(3)
+SQUARE = (1, 64, 64, 3)
+SHAPES = {
+    "float logits": lambda: Net(SQUARE).mix(EYE),
+    "probabilities": lambda: Net(SQUARE).mix(8 * EYE).softmax(),
+    "uint8": lambda: Net(SQUARE, "uint8", SIGNED_UNIT).mix(EYE),
+    "int8": lambda: Net(SQUARE, "int8", (1 / 255, -128)).resize(32, 32, "centers"),
+    "int32 ids": lambda: Net(SQUARE).argmax("int32"),
+    "int64 ids with a channel": lambda: Net(SQUARE).argmax().reshape(1, 64, 64, 1),
+    "ids without a batch": lambda: Net(SQUARE).argmax().reshape(64, 64),
+    "scores without a batch": lambda: Net(SQUARE).reshape(64, 64, 3),
+    "flat ids": lambda: Net(SQUARE).argmax().reshape(1, 4096),
+    "flat scores": lambda: Net((1, 48, 80, 3)).reshape(1, 3840, 3),
+    "channels-first output": lambda: Net((1, 48, 80, 3)).transpose(0, 3, 1, 2),
+    "channels-first ids": lambda: Net(SQUARE).transpose(0, 3, 1, 2).argmax(axis=1),
+    "coral-deeplab 33": lambda: Net((1, 513, 513, 3), "uint8", (1 / 255, 0)).resize(33, 33),
+    "coral-deeplab 129": lambda: Net((1, 513, 513, 3), "uint8", (1 / 255, 0)).resize(129, 129),
+    "ENet": lambda: Net((1, 360, 480, 3)).mix(np.eye(12, 3)).softmax(),
+    "MobileViT": lambda: (
+        Net((1, 3, 128, 128))
+        .transpose(0, 2, 3, 1)
+        .resize(32, 32, "centers")
+        .mix(np.eye(21, 3))
+        .transpose(0, 3, 1, 2)
+    ),
+}
+
+
+@pytest.mark.parametrize("fit", ["stretch", "pad"])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_every_shape_gives_the_right_mask(shape, fit):
+    picture, truth = stripes()
+    with Segmenter(SHAPES[shape]().save("model.tflite"), fit=fit, normalize="0:1") as segmenter:
+        assert (segmenter.segment(picture).mask == truth).mean() > 0.96
+        assert (segmenter.segment(picture.transpose(1, 0, 2)).mask == truth.T).mean() > 0.96
+
+
+@pytest.mark.parametrize("align", ["corners", "centers", "origin"])
+@pytest.mark.parametrize(
+    "tail", [Net.argmax, Net.dequantize, lambda net: net.dequantize().argmax("int32")]
+)
+def test_cut_follows_each_kind_of_resize(align, tail):
+    picture = np.random.RandomState(0).randint(0, 256, (64, 64, 3)).astype(np.uint8)
+    path = tail(Net(SQUARE, "uint8", SIGNED_UNIT).resize(8, 8).resize(64, 64, align)).save(
+        "m.tflite"
+    )
+    assert plan.plans_for(load_model(path, {}).description, True)[0].cut_align == align
+    with Segmenter(path) as cut, Segmenter(path, optimize=False) as whole:
+        assert (cut.segment(picture).mask == whole.segment(picture).mask).mean() > 0.99
+
+
+@pytest.mark.parametrize(
+    "tail",
+    [lambda net: net.argmax(axis=1).reshape(1, 64, 64), lambda net: net.mix(-np.eye(64)).argmax()],
+)
+def test_no_cut_where_the_pattern_differs(tail):
+    path = tail(Net(SQUARE).resize(8, 8).mix(np.eye(64, 3)).resize(64, 64)).save("m.tflite")
+    assert plan.plans_for(load_model(path, {}).description, True)[0].cut_align is None
+
+
+def test_a_grid_with_aligned_corners_is_not_shifted():
+    picture = plain(0, 513, 513)
+    picture[:, 57:] = plain(1, 513, 456)  # between the grid's points at 48 and 64
+    with Segmenter(SHAPES["coral-deeplab 33"]().save("m.tflite")) as segmenter:
+        assert segmenter.segment(picture).mask[0].argmax() in (56, 57)
+
+
+def test_grey_input_and_one_channel_outputs():
+    ramp = np.repeat(np.arange(256, dtype=np.uint8)[None], 16, 0)
+    for last in (lambda net: net, Net.sigmoid):
+        path = last(Net((1, 16, 256, 1)).mix([[4]])).save("m.tflite")
+        for threshold, edge in ((0.5, 128), (0.9, 198)):
+            with Segmenter(path, labels=["bright"], threshold=threshold) as segmenter:
+                result = segmenter.segment(ramp)
+            assert segmenter.labels == ["background", "bright"]
+            assert result.mask[0].argmax() == edge
+            assert result.confidence[0, [0, 255]] == pytest.approx([0.982, 0.982], abs=0.002)
+
+
+def test_confidence_is_the_softmax_of_dequantised_scores(colors):
+    with Segmenter(colors.plain) as segmenter:
+        result = segmenter.segment(plain(1))
+    expected = 1 / (1 + 2 * np.exp(-180 / 128))
+    assert result.confidence == pytest.approx(np.full((48, 64), expected), abs=0.005)
+    assert result.mask_of("green", min_confidence=0.6).all()
+    assert not result.mask_of("green", min_confidence=0.7).any()
+
+
+def test_channel_order_and_imagenet_normalisation():
+    path = Net(SQUARE).mix(EYE).save("m.tflite")
+    with Segmenter(path, channel_order="bgr") as segmenter:
+        assert (segmenter.segment(plain(0)).mask == 2).all()
+    with Segmenter(path, normalize="imagenet") as segmenter:  # blue has the lowest mean
+        assert (segmenter.segment(np.full((8, 8, 3), 120, np.uint8)).mask == 2).all()
+
+
+def test_several_outputs():
+    net = Net(SQUARE)
+    first, second = net.mix(EYE).named("a").head, net.mix(EYE[::-1]).named("b").head
+    with pytest.raises(ModelError, match=r"'a'.*'b'.*--output-tensor"):
+        Segmenter(net.save("m.tflite", [first, second]))
+    for wanted, expected in (("a", 0), ("b", 2), (1, 2)):
+        with Segmenter("m.tflite", output_tensor=wanted) as segmenter:
+            assert (segmenter.segment(plain(0)).mask == expected).all()
+    with Segmenter(net.named("semantic_logits").save("m.tflite", [first, second])) as segmenter:
+        assert (segmenter.segment(plain(0)).mask == 2).all()
+
+
+@pytest.mark.parametrize("size_hw", [(800, 1600), (100, 400), (130, 129), (40, 60)])
+@pytest.mark.parametrize("optimize", [True, False])
+def test_tiles_keep_detail_and_leave_no_seams(colors, size_hw, optimize):
+    y, x = np.indices(size_hw)
+    truth = ((x // 50 + y // 70) % 3).astype(np.uint8)
+    with Segmenter(colors.plain, fit="tile", optimize=optimize) as segmenter:
+        mask = segmenter.segment(
+            np.where(truth[..., None] == np.arange(3), 220, 40).astype(np.uint8)
+        ).mask
+    square = np.ones((9, 9), np.uint8)
+    away_from_edges = cv2.dilate(truth, square) == cv2.erode(truth, square)
+    assert (mask == truth)[away_from_edges].all()
+
+
+def test_tiles_blend_scores_that_disagree():
+    """This model sees only its tile's mean, so unblended tiles would step at every border."""
+    pool = (5, (("b", 1), ("i", 1), ("i", 1), ("i", 64), ("i", 64)))
+    net = Net((1, 64, 64, 1)).op(Op.AVERAGE_POOL_2D, (1, 1, 1, 1), options=pool).resize(16, 16)
+    ramp = np.repeat(np.linspace(130, 255, 300).astype(np.uint8)[None], 64, 0)
+    with Segmenter(net.save("m.tflite"), fit="tile") as segmenter:
+        confidence = segmenter.segment(ramp).confidence[32]
+    assert np.ptp(confidence) > 0.15 and np.abs(np.diff(confidence)).max() < 0.01
+
+
+def test_nan_is_an_error_not_an_empty_scene():
+    with Segmenter(Net(SQUARE).mix(EYE * np.nan).save("m.tflite")) as segmenter:
+        interpreter = segmenter._pipeline.engine.runner()._graph._session.interpreter
+        interpreter.get_tensor = lambda index: np.full(
+            SQUARE, np.nan, np.float32
+        )  # kernels may clamp it
+        with pytest.raises(ModelError, match="NaN"):
+            segmenter.segment(plain(0))
+
+
+def test_a_rewrite_that_does_not_load_gives_way_to_the_original(colors, monkeypatch):
+    monkeypatch.setattr(plan, "write_graph", lambda graph: b"not a model at all")
+    with Segmenter(colors.plain) as segmenter:
+        result = segmenter.segment(plain(2))
+    assert result.coverage("blue") == 1 and result.confidence is None
+
+
+def test_a_model_that_xnnpack_rejects_runs_without_it(colors, monkeypatch):
+    real = host.make_interpreter
+
+    def picky(*arguments, xnnpack=True):
+        if xnnpack:
+            raise RuntimeError("failed to create XNNPACK runtime")
+        return real(*arguments, xnnpack=False)
+
+    monkeypatch.setattr(host, "make_interpreter", picky)
+    with Segmenter(colors.plain) as segmenter:
+        assert segmenter.segment(plain(2)).coverage("blue") == 1
+
+
+def test_from_interpreter(colors):
+    interpreter = import_runtime(runtime_for("cpu")).Interpreter(model_path=str(colors.plain))
+    with Segmenter.from_interpreter(interpreter, labels=COLORS) as segmenter:
+        result = segmenter.segment(plain(1))
+    assert (result.device, result.coverage("green")) == ("cpu", 1)
+    assert len(Segmenter.from_interpreter(interpreter).labels) == 3
+
+
+def test_settings_priority_and_what_is_said(caplog):
+    path = Net(SQUARE).mix(EYE).save("m.tflite")
+    Segmenter(path).close()
+    assert caplog.text.count("--normalize -1:1") == 1
+    call(*CORALSEG, "inspect", path, "--write", "--normalize", "0:1", "--fit", "pad")
+    assert "exists already" in error_of(*CORALSEG, "inspect", path, "--write", status=2)
+    report = json.loads(call(*CORALSEG, "inspect", path, "--json", "--fit", "tile").stdout)
+    assert report["settings"]["normalize"] == {"value": "0:1", "source": "m.coralseg.json"}
+    assert report["settings"]["fit"] == {"value": "tile", "source": "flag"}
+
+
+def test_a_version_1_settings_file_opens_whole():
+    stored = {
+        "labels": ["a", "b", "c"], "palette": ["#010203", "#040506", "#070809"], "normalize": "0:1", "fit": "pad",
+        "channel_order": "bgr", "scores": "logits", "align": "centers", "threshold": 0.4, "output_tensor": "out",
+    }  # fmt: skip
+    Path("m.coralseg.json").write_text(json.dumps({"version": 1, **stored}))
+    description = load_model(Net(SQUARE).mix(EYE).named("out").save("m.tflite"), {}).description
+    assert {name: description[name] for name in stored} == stored
+    assert description.classes.palette[1].tolist() == [4, 5, 6]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"version": 2}', "Upgrade"),
+        ("{}", '"version": 1'),
+        ('{"version": 1,', "not valid JSON"),
+        ('{"version": 1, "normalise": "0:1"}', "unknown setting 'normalise'"),
+        ('{"version": 1, "fit": "crop"}', "stretch or pad or tile"),
+    ],
+)
+def test_bad_settings_files(text, message):
+    Path("m.coralseg.json").write_text(text)
+    with pytest.raises(ModelError, match=message):
+        Segmenter(Net(SQUARE).mix(EYE).save("m.tflite"))
+
+
+@pytest.mark.parametrize(
+    "keywords",
+    [{"normalize": "1:1"}, {"fit": "crop"}, {"device": "gpu"}, {"threads": 0}, {"lables": "voc"}],
+)
+def test_bad_keywords(keywords):
+    with pytest.raises(UsageError, match=next(iter(keywords))):
+        Segmenter(**keywords)
+
+
+def test_a_bad_calibration_is_pointed_out(caplog):
+    Segmenter(Net(SQUARE, "uint8", (0.04 / 255, 128)).resize(16, 16).save("m.tflite")).close()
+    assert (
+        "calibrated for -0.0201 to 0.0199" in caplog.text
+        and "98% of the pixel range is clipped" in caplog.text
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "listed"),
+    [
+        ("deeplabv3_257_metadata", {}, 0.647),
+        ("body-pix-float-050-8", {}, 0.666),
+        ("bodypix_mobilenet_v1_075_720_1280_16_per_tensor_quant", {}, 0.509),
+        ("prisma_quant", {}, 0.508),
+        ("bilinear_fin_munet_uint8", {"normalize": "0:1"}, 0.301),
+    ],
+)
+@pytest.mark.timeout(600)
+def test_other_models_reach_their_person_iou(data, name, settings, listed):
+    both = either = 0
+    with Segmenter(data / "other_models" / f"{name}.tflite", **settings) as segmenter:
+        label = "person" if "person" in segmenter.labels else "foreground"
+        for path in sorted((data / "voc/SegmentationClass").iterdir()):
+            truth = np.array(Image.open(str(path)))
+            found = segmenter.segment(data / "voc/JPEGImages" / f"{path.stem}.jpg").mask_of(label)
+            both += (found & (truth == 15)).sum()
+            either += ((found & (truth != 255)) | (truth == 15)).sum()
+    assert both / either >= listed - 0.02
+
+
+def test_horizon_model_with_its_dynamic_batch_and_odd_scale(data, rig):
+    scene = np.zeros((200, 200, 3), np.uint8)
+    scene[:100], scene[100:] = (
+        (150, 190, 240),
+        np.random.RandomState(0).randint(20, 90, (100, 200, 3)),
+    )
+    path = data / "other_models/horizon_unet_mobilenet_quant_edgetpu.tflite"
+    with Segmenter(path, device="cpu", labels=["land", "sky"]) as segmenter:
+        result = segmenter.segment(scene)
+    assert (
+        result.coverage("sky", (0, 0, 1, 0.4)) > 0.9
+        and result.coverage("land", (0, 0.6, 1, 1)) > 0.9
+    )
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "horizon_unet_mobilenet_quant",
+        "prisma_quant",
+        "bodypix_mobilenet_v1_075_720_1280_16_per_tensor_quant",
+    ],
+)
+def test_other_compiled_models_survive_the_split(data, rig, name):
+    path = data / "other_models" / f"{name}_edgetpu.tflite"
+    with Segmenter(path, device="edgetpu") as split, Segmenter(
+        path, device="edgetpu", optimize=False
+    ) as whole:
+        assert np.array_equal(
+            split.segment(stripes()[0]).confidence, whole.segment(stripes()[0]).confidence
+        )
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("mobilenet_v1_0.25_128_quant", "a classifier"),
+        ("ssd_mobilenet", "object detector"),
+        ("seg_model_sensor_int8", "2 inputs"),
+        ("portrait_video_quant", "4 input channels"),
+        ("bodypix_mobilenet_v1_075_480_352_16_quant_decoder", "custom op PosenetDecoderOp,"),
+    ],
+)
+def test_unusable_models_are_refused_by_name(data, name, message):
+    with pytest.raises(ModelError, match=message):
+        Segmenter(data / "unusable_models" / f"{name}.tflite")
+
+
+@pytest.mark.parametrize(
+    ("outputs", "message"),
+    [
+        ([(1, 116, 8400), (1, 16, 16, 32)], "instance segmentation"),
+        ([(1, 84, 8400)], "object detector"),
+        ([(1, 100, 4), (1, 100), (1, 100), (1,)], "object detector"),
+        ([(1, 1024)], "a classifier"),
+        ([(1, 64, 64, 256)], "256 classes"),
+    ],
+)
+def test_other_tasks_are_refused(outputs, message):
+    net = Net(SQUARE)
+    with pytest.raises(ModelError, match=message):
+        Segmenter(net.save("m.tflite", [net.reshape(*shape).head for shape in outputs]))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "empty"),
+        (b"\n\n<!DOCTYPE html><html>", "HTML page"),
+        (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
+        (b"\x89HDF\r\n\x1a\n", "Keras"),
+        (b"\x08\x07\x12\x07pytorch", "ONNX"),
+        ((ROOT / "models/person.tflite").read_bytes()[:100_000], "truncated"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_files_that_are_no_model(content, message):
+    Path("m.tflite").write_bytes(content)
+    assert message in error_of(
+        *CORALSEG, "run", "--demo", "--model", "m.tflite", "--jsonl", "-", status=2
+    )
+
+
+def test_a_saved_model_folder():
+    Path("saved").mkdir()
+    Path("saved/saved_model.pb").touch()
+    with pytest.raises(ModelError, match="SavedModel"):
+        Segmenter("saved")
+
+
+def test_inspect_shows_the_split_and_the_cut(data):
+    shutil.copy(data / "coral/deeplabv3_mnv2_pascal_quant_edgetpu.tflite", "m.tflite")
+    report = json.loads(call(*CORALSEG, "inspect", "m.tflite", "--json").stdout)
+    assert (
+        report["operators"]["edgetpu"] == {"edgetpu-custom-op": 1}
+        and report["operators"]["host"]["CONV_2D"] == 2
+    )
+    assert (
+        report["optimizer"]["cut"] == {"RESIZE_BILINEAR": 2, "ARG_MAX": 1}
+        and report["optimizer"]["pooled_bias"]
+    )
+    assert report["settings"]["labels"] == {"value": "voc", "source": "catalogue"}
+    assert "covers -1 to 0.992" in call(*CORALSEG, "inspect", "m.tflite").stdout
+
+
+@pytest.mark.parametrize("which", ["tiny", "metadata"])
+def test_mutated_models_load_or_give_a_clear_error(request, colors, which):
+    path = colors.compiled
+    if which == "metadata":
+        path = request.getfixturevalue("data") / "other_models/deeplabv3_257_metadata.tflite"
+    original, chance, refused = path.read_bytes(), random.Random(5), 0
+    for _ in range(1500 if which == "tiny" else 80):
+        content = bytearray(original)
+        for _ in range(chance.randint(1, 4)):  # the structure lies at the two ends
+            place = chance.randrange(min(len(content), 3000)) * chance.choice((1, -1))
+            content[place] = chance.choice((0, 1, 127, 255, chance.randrange(256)))
+        Path("m.tflite").write_bytes(content)
+        try:
+            plan.plans_for(load_model("m.tflite", {}).description, optimize=True)
+        except ModelError as error:
+            assert "m.tflite" in str(error)
+            refused += 1
+    assert refused
