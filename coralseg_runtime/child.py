@@ -28,18 +28,25 @@ class Child:
         self,
         code: str,
         arguments: list[str],
-        on_exit: Callable[[], None] | None = None,
         **options: Any,
     ) -> None:
         self.ended = threading.Event()
+        self.on_exit: Callable[[], None] = lambda: None
         self._lines: deque[str] = deque(maxlen=20)
         self._error: OSError | None = None
-        command = [sys.executable, "-c", _PRELUDE.format(parent=os.getpid()) + code, *arguments]
+        # -S saves start-up time, and a module's child is given this process's sys.path anyway.
+        command = [
+            sys.executable,
+            "-S",
+            "-c",
+            _PRELUDE.format(parent=os.getpid()) + code,
+            *arguments,
+        ]
         started = threading.Event()
         # Linux sends the death signal when the *thread* that made a child ends, so one stays.
         threading.Thread(
             target=self._keep,
-            args=(command, options, started, on_exit),
+            args=(command, options, started),
             name="coralseg-child",
             daemon=True,
         ).start()
@@ -81,7 +88,6 @@ class Child:
         command: list[str],
         options: dict[str, Any],
         started: threading.Event,
-        on_exit: Callable[[], None] | None,
     ) -> None:
         options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, **options}
         try:
@@ -102,5 +108,4 @@ class Child:
                     self._lines.append(text[:300])
         self.process.wait()
         self.ended.set()
-        if on_exit:
-            on_exit()
+        self.on_exit()

@@ -6,17 +6,16 @@ import array
 import contextlib
 import itertools
 import json
-import os
 import socket
 import sys
 import threading
 import time
 from typing import Any
 
-from ..child import Child
 from ..errors import DeviceError
 from .libedgetpu import NoLibraryError
-from .runtime import KNOWN_PAIRS, runtime_for, version_of
+from .runtime import KNOWN_PAIRS, version_of
+from .spawn import spawn
 
 OPEN_TIMEOUT_S = 35.0  # a USB open takes 3 s, and one that fails takes 25 s
 
@@ -44,7 +43,7 @@ class Worker:
             return worker
 
     def __init__(self, device: str) -> None:
-        self.runtime = runtime_for("edgetpu")
+        self._child, self._socket, self.runtime = spawn()
         self.failure: str | None = None
         self._names = [device]
         self._users: list[threading.Event] = []
@@ -55,16 +54,7 @@ class Worker:
         self._last_answered = threading.Event()
         self._last_answered.set()
         self._answered_at = 0.0
-        self._socket, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-        with theirs:
-            self._child = Child.of_module(
-                f"{__package__}.worker_main",
-                theirs.fileno(),
-                self.runtime,
-                on_exit=self._on_exit,
-                pass_fds=[theirs.fileno()],
-                env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
-            )
+        self._child.on_exit = self._on_exit
 
     def open(self) -> None:
         with self._open_lock:

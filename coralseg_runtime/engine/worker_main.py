@@ -6,6 +6,7 @@ It answers JSON requests in order, on a socket. Models and tensors come through 
 from __future__ import annotations
 
 import array
+import contextlib
 import json
 import mmap
 import os
@@ -16,7 +17,7 @@ from typing import Any
 from ..errors import DeviceError
 from .libedgetpu import Library, NoLibraryError
 from .opening import open_tpu
-from .runtime import make_interpreter
+from .runtime import import_runtime, make_interpreter
 
 
 class _Loaded:
@@ -81,6 +82,9 @@ def main(descriptor: str, runtime: str) -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # an abort must not fill a board's disk
     connection = socket.socket(fileno=int(descriptor))
     server = _Server(runtime)
+    with contextlib.suppress(DeviceError):  # a head start; a request meets the error again
+        Library()
+        import_runtime(runtime)
     while True:
         message, ancillary, _, _ = connection.recvmsg(65_536, socket.CMSG_SPACE(4))
         if not message:
