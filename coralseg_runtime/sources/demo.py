@@ -33,7 +33,7 @@ class Demo(LiveSource):
         side = self._photo.shape[0]
         scale = max(width, height) / (side * (0.9 + 0.08 * math.cos(0.5 * seconds)))
         left = (side * scale - width) * (0.5 + 0.5 * math.sin(0.9 * seconds))
-        top = (side * scale - height) * (0.15 - 0.15 * math.cos(0.6 * seconds))
+        top = (side * scale - height) * (0.02 - 0.02 * math.cos(0.6 * seconds))
         transform = np.array([[scale, 0, -left], [0, scale, -top]])
         return cv2.warpAffine(
             self._photo, transform, (width, height), borderMode=cv2.BORDER_REPLICATE
