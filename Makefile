@@ -23,7 +23,7 @@ figures: $(VENV)/installed-test
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/python -m pip install --quiet --upgrade pip
+	$(VENV)/bin/python -m pip install --quiet 'pip>=24; python_version > "3.7"' 'pip==24.0; python_version == "3.7"'
 	$(VENV)/bin/python -m pip install --quiet --editable .
 	touch $@
 

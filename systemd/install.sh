@@ -66,7 +66,8 @@ install_package() {
     "$venv/bin/python" -m pip --version >/dev/null 2>&1 || "$venv/bin/python" -m ensurepip >/dev/null ||
         die "$python has no pip. Run: sudo apt-get install python3-pip"
     # Mendel's pip 18.1 can neither build from pyproject.toml nor use current wheels.
-    pip_install --upgrade 'pip>=21.3'
+    # 24.0 is the last for Python 3.7, and old pips do not always see that by themselves.
+    pip_install pip==24.0
 
     # Built from a copy, so that root leaves nothing in the checkout.
     scratch=$(mktemp -d)
