@@ -60,6 +60,7 @@ def test_every_form_in_every_encoding(name):
     [
         "1 2 3\n40 50 60\n255 0 9",
         "r;g;b\n1;2;3\n40;50;60\n255;0;9",
+        "1.0e+00 2.0e+00 3.0e+00\n4.0e+01 5.0e+01 6.0e+01\n2.55e+02 0.0e+00 9.0e+00",
         "#010203\n#28323c\n#ff0009",
         "[[1,2,3],[40,50,60],[255,0,9]]",
         "255 0 9 café\n1 2 3 road\n40 50 60 traffic light",
@@ -154,10 +155,12 @@ def test_built_in_sets(name, count, class_id, label):
         ("0 a\n0 b", "id 0 is given twice"),
         ("0 a\n1 b\nc", "'c' lacks"),
         ("a,1,2,300\nb,1,2,3", "outside 0 to 255"),
+        ("name,r,g,b\na,1,n/a,3", "'a 1 n/a 3' has no three"),
+        ("id,name", "no class"),
         ("[" * 10**5, "nested"),
         ("a\0\0\1b", "text file"),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_bad_files(text, message):
     with pytest.raises(ModelError, match=message):

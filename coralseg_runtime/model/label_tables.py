@@ -51,10 +51,10 @@ def parse_table(text: str) -> list[Entry]:
             rows = list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
         except csv.Error as error:
             raise ValueError(str(error)) from None
-        rows = [[cell.strip() for cell in row] for row in rows]
+        rows = [[_plain_number(cell.strip()) for cell in row] for row in rows]
         if 2 * sum(sum(map(bool, row)) > 1 for row in rows) > len(rows):
             entries = _from_columns(rows)
-            if entries:
+            if entries is not None:
                 return entries
     return _from_words([line.strip(" \t,;") for line in lines])
 
@@ -83,8 +83,8 @@ def _is_prose(line: str) -> bool:
     return sum(word.isalpha() for word in line.split()) > 5 and not is_integer(line.split()[0])
 
 
-def _from_columns(rows: list[list[str]]) -> list[Entry]:
-    """Entries from rows of cells; none if they turn out to be names with commas in them."""
+def _from_columns(rows: list[list[str]]) -> list[Entry] | None:
+    """Entries from rows of cells; None if they turn out to be names with commas in them."""
     for place, row in enumerate(rows[:5]):  # a title may stand above the header
         titles = [_title(cell) for cell in row]
         known = _ID_TITLES + _NAME_TITLES + _COLOR_TITLES + sum(_RGB_TITLES, ())
@@ -97,7 +97,7 @@ def _from_columns(rows: list[list[str]]) -> list[Entry]:
     if not all(has_numbers[1:]):
         if 2 * sum(has_numbers) > len(rows):
             _require_all([" ".join(row) for row in rows[1:]], has_numbers[1:], "an id or a colour")
-        return []
+        return None
     return [_from_cells(row) for row in rows[0 if has_numbers[0] else 1 :]]
 
 
@@ -114,8 +114,10 @@ def _from_titled_rows(titles: list[str], rows: list[list[str]]) -> list[Entry]:
             class_id = cell("class", "label", "")  # "" is the title of a pandas index
         if not is_integer(class_id) and (class_id or set(titles) & set(_ID_TITLES)):
             raise ValueError(f"the row {' '.join(row)!r} has no whole number for its id")
-        color = parse_color([cell(*channel) for channel in _RGB_TITLES])
-        color = color or parse_color(cell(*_COLOR_TITLES))
+        channels = [cell(*channel) for channel in _RGB_TITLES]
+        color = parse_color(channels) or parse_color(cell(*_COLOR_TITLES))
+        if any(channels) and not color:
+            raise ValueError(f"the row {' '.join(row)!r} has no three whole numbers for its colour")
         if class_id != "255":  # Cityscapes' table gives this id to every ignored class
             entries.append(Entry(int(class_id) if class_id else None, cell(*_NAME_TITLES), color))
     return entries
@@ -154,6 +156,7 @@ def _from_words(lines: list[str]) -> list[Entry]:
 def _split_words(line: str) -> list[str]:
     """The numbers at a line's start and end, with what lies between them as one name."""
     words = re.sub(r"^(\d+) *[:=.)](?!\d)", r"\1 ", line).split()
+    words = [_plain_number(word) for word in words]
     is_value = [is_integer(word) or bool(_HEX_COLOR.fullmatch(word)) for word in words]
     if all(is_value):
         return words or [line]
@@ -168,6 +171,12 @@ def _require_all(lines: list[str], matches: list[bool], form: str) -> None:
         raise ValueError(
             f"the line {lines[matches.index(False)]!r} lacks {form}, unlike the others"
         )
+
+
+def _plain_number(cell: str) -> str:
+    """Spreadsheets write 128 as 128.0, and numpy's savetxt as 1.28e+02."""
+    is_float = re.fullmatch(r"[0-9]{1,9}\.[0-9]+([eE][+-]?0?[0-9])?", cell)
+    return str(int(float(cell))) if is_float and float(cell).is_integer() else cell
 
 
 def _title(cell: str) -> str:

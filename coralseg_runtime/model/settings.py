@@ -70,7 +70,7 @@ def read_settings(path: Path) -> dict[str, Any]:
             else f'Give it "version": {FORMAT_VERSION}'
         )
         raise ModelError(
-            f"{path} has version {version}, and this coralseg reads {FORMAT_VERSION}. {remedy}."
+            f"{path} has version {version!r}, and this coralseg reads {FORMAT_VERSION}. {remedy}."
         )
     for name, value in stored.items():
         if name not in NAMES:
