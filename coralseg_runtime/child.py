@@ -13,7 +13,9 @@ from typing import Any, Callable
 from .redaction import redact
 
 # Runs first in the child. prctl(PR_SET_PDEATHSIG, SIGKILL) holds across exec.
-_PRELUDE = """import os, sys
+_PRELUDE = """import sys
+sys.path[:] = filter(None, sys.path)  # not the current folder, whose files are the user's
+import os
 if sys.platform == "linux":
     import ctypes
     ctypes.CDLL(None).prctl(1, ctypes.c_ulong(9))

@@ -5,13 +5,13 @@ from __future__ import annotations
 import time
 from typing import Callable
 
-from .engine.host import Timed
 from .engine.runner import Runner
 from .engine.selection import Engine
 from .errors import DeviceError
 from .frame import Frame
 from .imaging.fit import Piece, fit_frame
-from .imaging.tiles import Tile, blend_tiles
+from .imaging.prediction import Prediction
+from .imaging.tiles import TileBlender
 from .model.description import Description
 from .result import Segmentation
 from .tensors import input_tensor, prediction_from
@@ -22,54 +22,56 @@ class Pipeline:
         self.description = description
         self.engine = engine
 
+    def run(self, frame: Frame) -> Segmentation:
+        """If the TPU fails under this frame, the CPU does it, where that is allowed."""
+        try:
+            return self.start(frame)()
+        except DeviceError:
+            if not self.engine.can_fall_back:
+                raise
+            return self.start(frame)()
+
     def start(self, frame: Frame) -> Callable[[], Segmentation]:
         """Run a frame through the device, and return the host's remaining work on it."""
-        runner = self.engine.runner()
-        try:
-            return self._start_on(runner, frame)
-        except DeviceError:
-            other = self.engine.runner()  # the CPU, if that is allowed; else it raises
-            if other is runner:
-                raise
-            return self._start_on(other, frame)
-
-    def _start_on(self, runner: Runner, frame: Frame) -> Callable[[], Segmentation]:
+        runner, size_hw = self.engine.runner(), self.description.input.size_hw
         started = time.perf_counter()
-        pieces = fit_frame(frame.image, self.description.input.size_hw, self.description["fit"])
-        preprocess_s, outputs = 0.0, []
+        pieces = fit_frame(frame.image, size_hw, self.description["fit"])
+        timings = {"preprocess_ms": _ms_since(started), "inference_ms": 0.0, "host_ms": 0.0}
+
+        def result(prediction: Prediction) -> Segmentation:
+            return Segmentation(frame, prediction, self.description.classes, runner.device, timings)
+
+        finish = _start_piece(runner, pieces[0], frame.color, timings)
+        if len(pieces) == 1:
+            return lambda: result(finish())
+        # Tiles are blended as they come: all their outputs together would not fit in a board.
+        tile = finish()
+        blender = TileBlender(tile, size_hw, (frame.image.shape[0], frame.image.shape[1]))
         for piece in pieces:
-            tensor = input_tensor(runner.plan.description, piece.pixels, frame.color)
-            preprocess_s += time.perf_counter() - started
-            outputs.append(runner.start(tensor))
+            if piece is not pieces[0]:
+                tile = _start_piece(runner, piece, frame.color, timings)()
             started = time.perf_counter()
-        return lambda: self._finish(runner, frame, pieces, outputs, preprocess_s)
+            blender.add(tile, round(-piece.rows.offset), round(-piece.columns.offset))
+            timings["host_ms"] += _ms_since(started)
+        return lambda: result(blender.result())
 
-    def _finish(
-        self,
-        runner: Runner,
-        frame: Frame,
-        pieces: list[Piece],
-        outputs: list[Timed],
-        preprocess_s: float,
-    ) -> Segmentation:
-        finished = [runner.finish(output.arrays) for output in outputs]
-        started = time.perf_counter()
-        tiles = [
-            Tile(
-                prediction_from(runner.plan, output.arrays[0], piece),
-                int(-piece.rows.offset),
-                int(-piece.columns.offset),
-            )
-            for output, piece in zip(finished, pieces)
-        ]
-        prediction = tiles[0].prediction
-        if len(tiles) > 1:
-            height, width = frame.image.shape[:2]
-            prediction = blend_tiles(tiles, self.description.input.size_hw, (height, width))
-        host_s = sum(output.seconds for output in finished) + time.perf_counter() - started
-        timings = {
-            "preprocess_ms": 1000 * preprocess_s,
-            "inference_ms": 1000 * sum(output.seconds for output in outputs),
-            "host_ms": 1000 * host_s,
-        }
-        return Segmentation(frame, prediction, self.description.classes, runner.device, timings)
+
+def _start_piece(
+    runner: Runner, piece: Piece, color: str, timings: dict[str, float]
+) -> Callable[[], Prediction]:
+    started = time.perf_counter()
+    tensor = input_tensor(runner.plan.description, piece.pixels, color)
+    timings["preprocess_ms"] += _ms_since(started)
+    from_device = runner.start(tensor)
+    timings["inference_ms"] += 1000 * from_device.seconds
+
+    def finish() -> Prediction:
+        output = runner.finish(from_device.arrays)
+        timings["host_ms"] += 1000 * output.seconds
+        return prediction_from(runner.plan, output.arrays[0], piece)
+
+    return finish
+
+
+def _ms_since(started: float) -> float:
+    return 1000 * (time.perf_counter() - started)

@@ -1,14 +1,16 @@
-"""Keeps passwords out of messages."""
+"""Keeps passwords out of messages. It would rather hide too much."""
 
 import re
 
-_USER_INFO = re.compile(r"(://[^/:@\s]*:)\S*@")  # greedy: people leave @ and / in passwords
-_USER_ONLY = re.compile(r"(://)[^/:@\s]+@")
-_PARAMETER = re.compile(
-    r"(?i)((?:pass(?:word|wd|phrase)?|pwd?|token|secret|key|auth)=)(\"[^\"]*\"|'[^']*'|[^&\s]+)"
+_SECRETS = (
+    (r"(://).*@", r"\1***@"),  # greedy: people leave @, / and spaces in passwords
+    (r"(?<!\S)(?!\S*://)\S+:\S*@", "***@"),  # an address with a mistyped scheme
+    (r"\?[^\s=]*=\S*", "?***"),  # cameras have many names for a password in the query
+    (r"(?i)((?:pas\w*|pwd?|token|secret|key|auth)=)(\"[^\"]*\"|'[^']*'|[^&\s]+)", r"\1***"),
 )
 
 
 def redact(text: str) -> str:
-    text = _USER_ONLY.sub(r"\1***@", _USER_INFO.sub(r"\1***@", text))
-    return _PARAMETER.sub(r"\1***", text)
+    for pattern, replacement in _SECRETS:
+        text = re.sub(pattern, replacement, text)
+    return text

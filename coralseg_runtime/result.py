@@ -68,12 +68,16 @@ class Segmentation:
     @property
     def confidence(self) -> np.ndarray | None:
         """The float32 probability of each pixel's class; None if the model gives only ids."""
-        if self._confidence is None and self._prediction.kind != "ids":
+        if self._confidence is None:
             self._confidence = self._prediction.confidence(self.mask)
         return self._confidence
 
     def mask_of(self, name: str | int, *, min_confidence: float = 0.0) -> np.ndarray:
         """True where the class is."""
+        if not 0 <= min_confidence <= 1:
+            raise UsageError(
+                f"min_confidence cannot be {min_confidence!r}. Use a number from 0 to 1."
+            )
         selected = self._select(self.mask, name)
         if min_confidence > 0:
             if self.confidence is None:

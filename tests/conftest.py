@@ -20,7 +20,6 @@ def isolated(tmp_path, monkeypatch):
             monkeypatch.delenv(name)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setenv("CORALSEG_MODEL_URL", (tmp_path / "offline").as_uri())
-    monkeypatch.setenv("no_proxy", "*")
     monkeypatch.chdir(tmp_path)
 
 

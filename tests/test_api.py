@@ -131,6 +131,9 @@ def test_coverage_and_regions(segmenter):
     assert result.coverage(
         "green", [(0, 0.2), (0.31, 0.2), (0.31, 0.4), (0, 0.4)]
     ) == pytest.approx(0.55, abs=0.04)
+    assert result.coverage("green", (-0.1, -0.1, 1.1, 1.1)) == result.coverage("green")
+    with pytest.raises(UsageError, match="min_confidence"):
+        result.mask_of("green", min_confidence=80)
     for region in ((200, 200, 300, 300), (50, 50, 10, 10), (1, 2, 3), "left"):
         with pytest.raises(UsageError, match="region"):
             result.coverage("green", region)

@@ -1,15 +1,30 @@
 """Live sources: the stand-in V4L2 camera, real RTSP and HTTP servers, and GStreamer."""
 
+import contextlib
 import json
 import signal
 import socket
 import sys
+import threading
 import time
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
-from support import ROOT, RUN, call, error_of, free_port, need, plain, read_video, records, wait_for
+from support import (
+    ROOT,
+    RUN,
+    astronaut,
+    call,
+    error_of,
+    free_port,
+    need,
+    plain,
+    read_video,
+    records,
+    wait_for,
+)
 
 from coralseg_runtime import Segmenter, SourceError
 from coralseg_runtime.redaction import redact
@@ -201,8 +216,49 @@ def test_a_dead_address_fails_without_its_password(colors, capfd):
         "rtsp://a:hun@ter/2@host/x",
         "http://hunter2@host",
         "http://host/?user=a&pwd=hunter2&x=1",
+        "http://host/v.cgi?loginuse=a&loginpas=hunter2",
+        "rtsp://me@example.com:hun ter2@host/x",
+        "admin:hunter2@host/x",
         "rtspsrc user-pw='hunter 2' ! x",
     ],
 )
 def test_redaction(text):
     assert "hun" not in redact(text) and "2" not in redact(text) and "***" in redact(text)
+
+
+def test_frames_that_lay_in_a_buffer_keep_their_true_age(rig, colors):
+    code = f"""
+import ctypes, sys
+sys.path.append({str(ROOT / "tests")!r})
+from coralseg_runtime import Segmenter
+from stand_ins import captured_ms
+with Segmenter({str(colors.plain)!r}) as segmenter, segmenter.stream(0) as stream:
+    ctypes.PyDLL(None).usleep(1_500_000)  # holds the GIL, so that every thread stands still
+    frame = stream.latest(max_age_s=0.5, timeout_s=20).frame
+    print(frame.captured_at * 1000 % 2**32 - captured_ms(frame.image))
+"""
+    assert abs(float(call(sys.executable, "-c", code).stdout)) < 2
+
+
+@pytest.mark.one_stack
+def test_a_stream_that_is_decoded_too_slowly_is_not_fresh(colors):
+    jpeg = cv2.imencode(".jpg", cv2.resize(astronaut(), (2000, 2000)))[1].tobytes()
+    part = b"--f\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%s\r\n" % (
+        len(jpeg),
+        jpeg,
+    )
+
+    def send_without_pause(listener):
+        with contextlib.suppress(OSError), listener.accept()[0] as client:
+            client.sendall(
+                b"HTTP/1.0 200 OK\r\nContent-Type: multipart/x-mixed-replace;boundary=f\r\n\r\n"
+            )
+            for _ in range(3000):
+                client.sendall(part)
+
+    with socket.socket() as listener, Segmenter(colors.plain) as segmenter:
+        listener.bind(("127.0.0.1", 0))
+        listener.listen()
+        threading.Thread(target=send_without_pause, args=(listener,), daemon=True).start()
+        with segmenter.stream(f"http://127.0.0.1:{listener.getsockname()[1]}/") as stream:
+            wait_for(lambda: "more slowly" in (stream.health.problem or ""))

@@ -17,6 +17,7 @@ DM05 = catalogue()["deeplab-pascal-dm05"]
 @pytest.fixture
 def mirror(monkeypatch):
     Path("mirror").mkdir()
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory="mirror")
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()

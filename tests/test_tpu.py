@@ -267,3 +267,23 @@ def test_sigterm_stops_in_every_state(rig, colors, start, state):
     time.sleep(1.5 if setting else 0.3)
     run.stop()
     assert not any(is_alive(pid) for _, pid in rig.events("opened"))
+
+
+def test_a_live_stream_drops_the_frame_that_hung(rig, colors):
+    with Segmenter(colors.compiled, invoke_timeout_s=1) as segmenter, segmenter.stream(
+        "demo"
+    ) as stream:
+        before = next(stream)
+        rig.set("tpu_always_hang")
+        after = next(result for result in stream if result.device == "cpu")
+        assert after.frame.captured_at - before.frame.captured_at > 0.9
+        wait_for(lambda: len(rig.events("opened")) == 2)
+        assert all(next(stream).device == "cpu" for _ in range(20))
+
+
+def test_the_worker_ignores_python_files_in_the_current_folder(rig, colors):
+    for name in ("types.py", "struct.py"):
+        with open(name, "w") as file:
+            file.write("raise SystemExit(9)")
+    with Segmenter(colors.compiled, device="edgetpu") as segmenter:
+        assert on_tpu(segmenter)

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import os
 import signal
+import socket
 import threading
+import time
 
 from ..errors import Stopped
 
@@ -16,6 +18,10 @@ _is_finishing = threading.Event()
 
 
 def stop_on_signals() -> None:
+    woken, waker = socket.socketpair()
+    waker.setblocking(False)
+    signal.set_wakeup_fd(waker.fileno())
+    threading.Thread(target=_exit_as_last_resort, args=(woken, waker), daemon=True).start()
     for number in _SIGNALS:
         if (
             number != getattr(signal, "SIGHUP", None) or signal.getsignal(number) != signal.SIG_IGN
@@ -29,9 +35,13 @@ def begin_finishing() -> None:
 
 
 def _stop(*_: object) -> None:
-    last_resort = threading.Timer(_GRACE_S, os._exit, [0])
-    last_resort.daemon = True
-    last_resort.start()
     if not _is_finishing.is_set():
         begin_finishing()
         raise Stopped
+
+
+def _exit_as_last_resort(woken: socket.socket, _keep_open: socket.socket) -> None:
+    """A handler runs only when the main thread is in Python, not while it is stuck in a driver."""
+    woken.recv(1)
+    time.sleep(_GRACE_S)
+    os._exit(0)

@@ -25,6 +25,7 @@ class Status(NamedTuple):
 
 
 class Engine(ABC):
+    can_fall_back = False
     _is_closed = False
 
     @abstractmethod
@@ -81,6 +82,7 @@ class TpuEngine(Engine):
         except BaseException:
             self._tpu.close()
             raise
+        self.can_fall_back = self._twin is not None
 
     def runner(self) -> Runner:
         self.check_open()
@@ -100,8 +102,9 @@ class TpuEngine(Engine):
         return Status("cpu" if self._twin else "edgetpu", self._tpu.restarts, str(self._tpu.error))
 
     def wait_for_device(self, timeout_s: float) -> bool:
-        self._tpu.wait_until_up(timeout_s)
-        return not self._tpu.has_given_up
+        if not self.can_fall_back:
+            self._tpu.wait_until_up(timeout_s)
+        return self.can_fall_back or not self._tpu.has_given_up
 
     def close(self) -> None:
         super().close()

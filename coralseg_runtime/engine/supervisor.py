@@ -85,7 +85,7 @@ class Supervisor:
                 self.error = DeviceError(f"The Edge TPU's process could not be set up: {error!r}.")
             else:
                 self._serve(runner)
-                on_probation = not runner.has_worked
+                on_probation = runner.worker.has_hung or not runner.has_worked
                 if runner.has_worked:
                     backoff.reset()
             self._detach()

@@ -48,7 +48,7 @@ class Worker:
         self._names = [device]
         self._users: list[threading.Event] = []
         self._library_version = "(version unknown)"
-        self._is_open = False
+        self._is_open = self.has_hung = False
         self._open_lock, self._send_lock = threading.Lock(), threading.Lock()
         self._ids = itertools.count()
         self._last_answered = threading.Event()
@@ -92,6 +92,7 @@ class Worker:
                 reply = json.loads(self._socket.recv(65_536))
             self._answered_at = time.perf_counter()
         except socket.timeout:
+            self.has_hung = True
             raise self.fail(
                 f"The Edge TPU did not answer within {timeout_s:g} s. Check its cable, "
                 "power and cooling."

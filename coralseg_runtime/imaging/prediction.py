@@ -23,6 +23,7 @@ class Prediction(NamedTuple):
     zero_point: int = 0
     threshold: float = 0.5  # the probability above which a lone channel means foreground
     rounded: bool = False  # see `argmax_enlarged`
+    certainty: np.ndarray | None = None  # the confidence of ids that were decided earlier
 
     def mask(self, size_hw: tuple[int, int]) -> np.ndarray:
         if self.kind == "ids":
@@ -38,8 +39,10 @@ class Prediction(NamedTuple):
         scores[..., 0], scores[..., 1] = level, self.real()[..., 0]
         return argmax_enlarged(scores, self.rows, self.columns, size_hw)
 
-    def confidence(self, mask: np.ndarray) -> np.ndarray:
+    def confidence(self, mask: np.ndarray) -> np.ndarray | None:
         """The probability of the class that `mask` chose at each pixel."""
+        if self.kind == "ids":
+            return self.certainty
         height, width = mask.shape
         shrink = min(1.0, math.sqrt(_CONFIDENCE_PIXELS / mask.size))
         small_hw = (math.ceil(height * shrink), math.ceil(width * shrink))

@@ -42,7 +42,7 @@ def connected_regions(selected: np.ndarray, min_area: int) -> list[Region]:
 
 
 def pixels_within(mask: np.ndarray, region: Any) -> np.ndarray:
-    """The mask's values inside a box or polygon. Numbers all up to 1 are shares of the frame."""
+    """The mask's values inside a box or polygon. Numbers all up to 2 are shares of the frame."""
     height, width = mask.shape
     try:
         points = np.array(region, float)
@@ -55,7 +55,7 @@ def pixels_within(mask: np.ndarray, region: Any) -> np.ndarray:
             f"region must be (left, top, right, bottom) or three or more (x, y), not {region!r}."
         )
     points = points.reshape(-1, 2)
-    if np.abs(points).max() <= 1:
+    if np.abs(points).max() <= 2:  # not 1: a share may reach past the frame's edge
         points = points * (width, height)
     corners = np.rint(np.clip(points, -30_000, 30_000)).astype(np.int32)
     if is_box:

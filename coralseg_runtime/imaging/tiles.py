@@ -2,63 +2,76 @@
 
 from __future__ import annotations
 
-import math
-from typing import NamedTuple
-
 import numpy as np
 
 from .axis import Axis, interpolate
 from .prediction import Prediction
 
-_CANVAS_VALUES = 6_000_000  # 24 MB, however large the frame
+_COARSE_STRIDE = 16
 
 
-class Tile(NamedTuple):
-    prediction: Prediction
-    top: int
-    left: int
+class TileBlender:
+    """Takes tiles row by row, and holds the scores of one row of them at a time."""
 
+    def __init__(
+        self, first: Prediction, tile_hw: tuple[int, int], frame_hw: tuple[int, int]
+    ) -> None:
+        self._like, self._tile_hw = first, tile_hw
+        # Coarse scores are blended on a grid, finer than their own since tiles are shifted against
+        # each other. Finer scores are blended at every pixel, and decided as rows are finished.
+        stride = round(1 / max(first.rows.step, first.columns.step))
+        self._step = stride // 4 if stride >= _COARSE_STRIDE and first.kind != "ids" else 1
+        self._points_hw = [(length - 1) // self._step + 1 for length in frame_hw]
+        band_hw = (-(-tile_hw[0] // self._step), self._points_hw[1])
+        self._total = np.zeros((*band_hw, first.values.shape[2]), np.float32)
+        self._weights = np.zeros((*band_hw, 1), np.float32)
+        self._band_top = 0
+        self._finished: list[Prediction] = []
 
-def blend_tiles(
-    tiles: list[Tile], tile_hw: tuple[int, int], frame_hw: tuple[int, int]
-) -> Prediction:
-    first = tiles[0].prediction
-    channels = first.values.shape[2]
-    if first.kind == "ids":  # no scores to blend, so the tiles vote
-        channels = max(2, *(int(tile.prediction.values.max()) + 1 for tile in tiles))
-    # Tiles' grids are shifted against each other, so the shared one is finer than theirs.
-    finest = int(0.25 / max(first.rows.step, first.columns.step))
-    step = max(
-        1, finest, math.ceil(math.sqrt(frame_hw[0] * frame_hw[1] * channels / _CANVAS_VALUES))
-    )
-    points_hw = [(length - 1) // step + 1 for length in frame_hw]
-    total = np.zeros((*points_hw, channels), np.float32)
-    weights = np.zeros((*points_hw, 1), np.float32)
-
-    for prediction, top, left in tiles:
-        ys, down = _span(top, tile_hw[0], step, points_hw[0])
-        xs, across = _span(left, tile_hw[1], step, points_hw[1])
-        rows = Axis(step, ys.start * step).then(prediction.rows)
-        columns = Axis(step, xs.start * step).then(prediction.columns)
+    def add(self, tile: Prediction, top: int, left: int) -> None:
+        ys, down = self._span(0, top)
+        xs, across = self._span(1, left)
+        self._finish_rows_above(ys.start)
+        rows = Axis(self._step, ys.start * self._step).then(tile.rows)
+        columns = Axis(self._step, xs.start * self._step).then(tile.columns)
         size_hw = (len(down), len(across))
-        if first.kind == "ids":
-            ids = prediction._replace(rows=rows, columns=columns).mask(size_hw)
-            scores = ids[..., None] == np.arange(channels)
-        else:
-            scores = interpolate(prediction.real(), rows, columns, size_hw)
+        total, weights = self._total[: len(down), xs], self._weights[: len(down), xs]
         weight = down[:, None, None] * across[:, None]
-        total[ys, xs] += scores * weight
-        weights[ys, xs] += weight
+        if tile.kind == "ids":  # no scores to blend, so the tile with the nearest centre decides
+            ids = tile._replace(rows=rows, columns=columns).mask(size_hw)
+            np.copyto(total, ids[..., None], where=weight > weights)
+            np.maximum(weights, weight, out=weights)
+        else:
+            total += interpolate(tile.real(), rows, columns, size_hw) * weight
+            weights += weight
 
-    total /= weights
-    axis = Axis(1 / step)
-    if first.kind == "ids":
-        return Prediction(total.argmax(axis=2)[..., None], "ids", axis, axis)
-    return Prediction(total, first.kind, axis, axis, threshold=first.threshold)
+    def result(self) -> Prediction:
+        self._finish_rows_above(self._points_hw[0])
+        certainties = [part.certainty for part in self._finished if part.certainty is not None]
+        return self._finished[0]._replace(
+            values=np.concatenate([part.values for part in self._finished]),
+            certainty=np.concatenate(certainties) if certainties else None,
+        )
 
+    def _finish_rows_above(self, row: int) -> None:
+        count, self._band_top = row - self._band_top, row
+        if not count:
+            return
+        kind, axis, total = self._like.kind, Axis(1 / self._step), self._total[:count]
+        values = total.astype(np.uint8) if kind == "ids" else total / self._weights[:count]
+        part = Prediction(values, kind, axis, axis, threshold=self._like.threshold)
+        if self._step == 1 and kind != "ids":
+            mask = part.mask((count, self._points_hw[1]))
+            part = Prediction(mask[..., None], "ids", axis, axis, certainty=part.confidence(mask))
+        self._finished.append(part)
+        for band in (self._total, self._weights):
+            band[:-count] = band[count:]
+            band[-count:] = 0
 
-def _span(start: int, length: int, step: int, points: int) -> tuple[slice, np.ndarray]:
-    """The grid points a tile covers, and weights that fade to nothing at its edges."""
-    span = slice(-(-start // step), min(points, (start + length - 1) // step + 1))
-    inside = np.arange(span.start, span.stop) * step - start + 0.5
-    return span, (np.sin(np.pi * inside / length) ** 2).astype(np.float32)
+    def _span(self, dimension: int, start: int) -> tuple[slice, np.ndarray]:
+        """The grid points a tile covers, and weights that fade to nothing at its edges."""
+        length, step = self._tile_hw[dimension], self._step
+        end = min(self._points_hw[dimension], (start + length - 1) // step + 1)
+        span = slice(-(-start // step), end)
+        inside = np.arange(span.start, span.stop) * step - start + 0.5
+        return span, (np.sin(np.pi * inside / length) ** 2).astype(np.float32)

@@ -103,7 +103,7 @@ class Recording(Sink):
         self._path, self._paint = path, paint
         self._file: VideoFile | None = None
         self._sample: list[tuple[float, np.ndarray]] = []
-        self._is_behind = False
+        self._is_behind, self._held_is_shown = False, True
 
     def write(self, result: Segmentation) -> None:
         if self._file:
@@ -124,6 +124,8 @@ class Recording(Sink):
         try:
             if self._sample:
                 self._open()
+            if self._file and not self._held_is_shown:
+                self._file.append(self._held)
         finally:
             if self._file:
                 self._file.close()
@@ -148,6 +150,6 @@ class Recording(Sink):
             log.warning(
                 "Encoding is behind, so part of the recording plays fast. Lower --size or --fps."
             )
-        if file.frames <= place:
+        self._held, self._held_is_shown = picture, file.frames <= place
+        if self._held_is_shown:
             file.append(picture)
-        self._held = picture

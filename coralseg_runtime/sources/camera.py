@@ -39,9 +39,11 @@ class Camera(LiveSource):
             if not ok or not (stamp_s or image.any()):
                 raise SourceError(f"{self.name} {self._why_not()} {describe_cameras()}")
             self._check_size(image)
+            # The driver's time shows a frame's true age even if it lay in a buffer.
+            is_our_clock = -0.1 < time.monotonic() - stamp_s < STALL_S
             while True:
                 now = time.monotonic()
-                yield Picture(image, "bgr", stamp_s if 0 <= now - stamp_s < 1 else now)
+                yield Picture(image, "bgr", min(stamp_s, now) if is_our_clock else now)
                 previous, previous_stamp_s, asked_at = image, stamp_s, time.monotonic()
                 ok, image = capture.read()
                 stamp_s = _buffer_time_s(capture) if ok else 0.0
@@ -109,5 +111,5 @@ def describe_cameras() -> str:
 
 
 def _buffer_time_s(capture: Any) -> float:
-    """The driver's time of capture, which is on the monotonic clock; 0 if it gives none."""
+    """The driver's time of capture, usually on the monotonic clock; 0 if it gives none."""
     return max(0.0, capture.get(cv2.CAP_PROP_POS_MSEC) / 1000)

@@ -63,7 +63,8 @@ class PipedSource(LiveSource):
         headers = b""
         while not (headers.endswith(b"\r\n\r\n") and b"Content-Length" in headers):
             headers += pipe.read(1).tobytes()
-        captured_at = time.monotonic()
+        stated = re.search(rb"Captured: ([\d.]+)", headers)
+        captured_at = float(stated[1]) if stated else time.monotonic()
         pixels = pipe.read(int(re.findall(rb"Content-Length: (\d+)", headers)[0]))
         width, height = self._frame_size(child, headers)
         if len(pixels) not in (

@@ -43,14 +43,14 @@ class LiveStream(Stream):
 
     def poll(self, timeout_s: float | None) -> Segmentation | None:
         with self._changed:
-            if self._result_is_new and time.monotonic() - self._result_times[-1] > self._period_s:
-                self._result_is_new = False  # it has lain too long, and a fresher one is in work
-                self._drops += 1
-            return (
-                self._hand_over()
-                if self._wait_for(lambda: self._result_is_new, timeout_s)
-                else None
-            )
+            if self._result and self._result_is_new:
+                has_lain_s = time.monotonic() - self._result_times[-1]
+                next_in_s = sum(self._result.timings.values()) / 1000 + self._period_s
+                if has_lain_s > self._period_s and (timeout_s is None or timeout_s > next_in_s):
+                    self._result_is_new = False  # a fresher one will come in time
+                    self._drops += 1
+            found = self._wait_for(lambda: self._result_is_new, timeout_s)
+            return self._hand_over() if found else None
 
     def _fresh(self, max_age_s: float, timeout_s: float) -> Segmentation | None:
         with self._changed:
@@ -79,16 +79,18 @@ class LiveStream(Stream):
             self._closed.wait(backoff.next_s())
 
     def _read_until_lost(self, backoff: Backoff) -> None:
-        previous_at = None
+        previous_at = steady_at = None
         with contextlib.closing(self._source.pictures()) as pictures:
             while not self._closed.is_set():
                 with self._busy(after_s=_LONGEST_DRIVER_CALL_S):
                     picture = next(pictures)
+                steady_at = steady_at or picture.captured_at + 1
+                if picture.captured_at > steady_at:  # a source that keeps failing gets no reset
+                    backoff.reset()
                 if self._source_problem:
                     log.warning("%s is giving frames.", self._source.name)
                 with self._changed:
                     if previous_at is not None:
-                        backoff.reset()
                         self._period_s += 0.1 * (
                             min(picture.captured_at - previous_at, 1.0) - self._period_s
                         )
@@ -120,7 +122,7 @@ class LiveStream(Stream):
                 try:
                     with self._busy():
                         finish = self._pipeline.start(frame)
-                except DeviceError:
+                except DeviceError:  # this frame is old by now, so the newest is taken instead
                     with self._changed:
                         self._drops += 1
                     if not self._pipeline.engine.wait_for_device(0.5):

@@ -133,7 +133,7 @@ class OrderedStream(Stream):
         while True:
             try:
                 with self._busy():
-                    return self._pipeline.start(frame)()
+                    return self._pipeline.run(frame)
             except DeviceError:
                 out_of_patience = not self._wait and time.monotonic() > give_up_at
                 if (

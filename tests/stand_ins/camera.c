@@ -22,7 +22,7 @@
 #define REAL(name) ((int (*)())dlsym(RTLD_NEXT, name))
 enum { BUFFERS = 4, BUFFER_BYTES = 1920 * 1088 * 2, CLOCK_ROWS = 8 };
 
-static int camera = -1, width, height, queue[BUFFERS], queued, sequence;
+static int camera = -1, owner, width, height, queue[BUFFERS], queued, sequence;
 static double fps, filled_at[BUFFERS], last_filled_at;
 static uint8_t *memory;
 
@@ -37,6 +37,7 @@ static int open_any(const char *path, int flags, va_list rest) {
   memory = mmap(NULL, BUFFERS * BUFFER_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
   width = number("camera_width", 640), height = number("camera_height", 480);
   fps = number("camera_fps", 30), queued = 0;
+  owner = getpid();
   return camera = file;
 }
 
@@ -52,7 +53,8 @@ OPENER(open)
 OPENER(open64)
 
 int close(int file) {
-  if (file == camera && file >= 0) camera = -1, munmap(memory, BUFFERS * BUFFER_BYTES);
+  /* Not in a vfork child, which closes its own descriptors but shares these variables. */
+  if (file == camera && file >= 0 && getpid() == owner) camera = -1, munmap(memory, BUFFERS * BUFFER_BYTES);
   return REAL("close")(file);
 }
 
