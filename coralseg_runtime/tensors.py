@@ -36,6 +36,10 @@ def prediction_from(plan: Plan, output: np.ndarray, piece: Piece) -> Prediction:
         values = output.reshape(layout.channels, *layout.size_hw).transpose(1, 2, 0)
     else:
         values = output.reshape(*layout.size_hw, layout.channels)
+    if plan.kind == "ids" and layout.tensor.is_quantized:
+        values = np.rint(
+            (values.astype(np.float32) - layout.tensor.zero_point) * layout.tensor.scale
+        )
     _check_values(values, plan)
 
     axes = []

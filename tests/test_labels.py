@@ -15,6 +15,9 @@ FORMS = {
     "ids.txt": "0  road\n2  café\n1  traffic light\n",
     "ids_last.txt": "road 0\ntraffic light 1\ncafé 2\n",
     "colons.txt": "0: road\n1: traffic light\n2: café\n",
+    "equals.txt": "café=2\nroad = 0\ntraffic light: 1\n",
+    "dashes.txt": "0 - road\n1 - traffic light\n2 - café\n",
+    "labelme.txt": "__ignore__\nroad\ntraffic light\ncafé\n",
     "one_line.txt": "road, traffic light, café",
     "header.csv": "name\nroad\ntraffic light\ncafé\n",
     "ids.csv": 'id,name\n0,road\n1,"traffic light"\n2,café\n',
@@ -35,6 +38,7 @@ COLORED_FORMS = {
     "bgr.csv": "name,b,g,r\nroad,3,2,1\ntraffic light,60,50,40\ncafé,9,0,255\n",
     "camvid.txt": "1 2 3\troad\n40 50 60\t\ttraffic light\n255 0 9\tcafé\n",
     "spaces.txt": "1 2 3 road\n40 50 60 traffic light\n255 0 9 café\n",
+    "brackets.txt": "road (1, 2, 3)\ntraffic light: (40,50,60)\ncafé [255, 0, 9]\n",
     "hex.txt": "road #010203\ntraffic light #28323c\ncafé #FF0009\n",
 }
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")

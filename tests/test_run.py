@@ -6,6 +6,7 @@ import resource
 import signal
 import struct
 import subprocess
+import time
 import zlib
 from pathlib import Path
 
@@ -295,3 +296,21 @@ def test_a_signal_leaves_a_playable_recording_at_real_speed(rig, colors, start, 
     process.stop(number)
     lines, (frames, fps) = records(process.out), read_video("out.mp4")
     assert len(frames) / fps == pytest.approx(lines[-1]["time"] - lines[0]["time"], abs=0.4)
+
+
+def test_a_photograph_beside_the_input_is_not_overwritten(run):
+    Path("in.jpg").write_text("precious")
+    assert "overwrite in.jpg" in error_of(*run, "--input", "in.png", "--output", "./", status=2)
+
+
+def test_twelve_bits_in_a_16_bit_file_are_not_black():
+    cv2.imwrite("a.png", np.uint16([[0, 2048, 4095]]))
+    assert read_picture(Path("a.png"))[0, :, 0].tolist() == [0, 128, 255]
+
+
+def test_sigterm_ends_a_run_that_is_stuck_in_a_native_call(run, start):
+    os.mkfifo("out.avi")  # which nobody reads
+    process = start(*run, "--demo", "--output", "out.avi", "--jsonl", "-")
+    wait_for(lambda: len(records(process.out)) == 5)
+    time.sleep(0.5)
+    process.stop()

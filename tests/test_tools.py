@@ -14,7 +14,8 @@ from coralseg_runtime.engine.runtime import LITERT, TFLITE_RUNTIME
 from coralseg_runtime.errors import InputError
 from coralseg_runtime.model.classes import fit_classes, read_entries
 from coralseg_runtime.tools import doctor
-from coralseg_runtime.tools.ground_truth import find_pairs, read_truth
+from coralseg_runtime.tools.ground_truth import TruthReader
+from coralseg_runtime.tools.pairing import find_pairs
 
 
 def save(path, array):
@@ -60,11 +61,36 @@ def test_eval_scores(colors):
 )
 def test_ground_truth_forms(dataset, name, pixels, expected):
     classes, _ = fit_classes(read_entries(dataset, "labels"), {}, None, False)
-    assert read_truth(
-        save(name, [pixels]), list(classes.names), classes.palette, (1, 3)
-    ).tolist() == [expected]
+    reader = TruthReader(list(classes.names), classes.palette, [])
+    assert reader.read(save(name, [pixels]), (1, 3)).tolist() == [expected]
     with pytest.raises(InputError, match=r"\(1, 2, 3\)"):
-        read_truth(save(name, [[(1, 2, 3)]]), list(classes.names), classes.palette, (1, 1))
+        reader.read(save(name, [[(1, 2, 3)]]), (1, 1))
+
+
+def test_white_is_foreground_only_if_no_mask_has_a_1():
+    classes, _ = fit_classes({}, {}, 2, True)
+    paths = [save("a.png", [[0, 255]]), save("b.png", [[1, 0]])]
+    for used, expected in ((paths[:1], [[0, 1]]), (paths, [[0, 255]])):
+        assert (
+            TruthReader(list(classes.names), classes.palette, used).read(paths[0], (1, 2)).tolist()
+            == expected
+        )
+
+
+def test_a_palette_that_an_editor_renumbered_is_read_by_colour():
+    classes, _ = fit_classes(read_entries("voc", "labels"), {}, 21, False)
+    image = Image.fromarray(np.uint8([[0, 1]]))
+    image.putpalette([192, 128, 128, 0, 0, 0])
+    image.save("a.png")
+    assert TruthReader(list(classes.names), classes.palette, []).read(
+        Path("a.png"), (1, 2)
+    ).tolist() == [[15, 0]]
+
+
+def test_namesakes_in_other_folders_do_not_share_a_mask():
+    pictures = [save(f"images/{split}/1.jpg", plain(0)) for split in ("train", "val")]
+    mask = save("masks/val/1.png", plain(0))
+    assert find_pairs(Path("images"), Path("masks")) == [(pictures[1], mask)]
 
 
 def test_cityscapes_folders_are_paired():

@@ -141,6 +141,26 @@ def test_tiles_keep_detail_and_leave_no_seams(colors, size_hw, optimize):
     assert (mask == truth)[away_from_edges].all()
 
 
+@pytest.mark.parametrize("grid", [9, 129])
+def test_tiles_on_a_large_frame_are_exact_to_the_models_resolution(grid):
+    truth = np.zeros((700, 1100), np.uint8)
+    truth[:, 300:] = 2
+    if grid == 129:
+        truth[::37] = truth[:, ::41] = 1  # lines one pixel wide
+    path = (
+        Net((1, 129, 129, 3))
+        .resize(grid, grid)
+        .mix(np.eye(21, 3), bias=[0] * 3 + [-9] * 18)
+        .save("m.tflite")
+    )
+    with Segmenter(path, fit="tile") as segmenter:
+        result = segmenter.segment(
+            np.where(truth[..., None] == np.arange(3), 220, 40).astype(np.uint8)
+        )
+    assert (result.mask == truth).mean() >= (1 if grid == 129 else 0.99)
+    assert result.confidence.shape == truth.shape and np.median(result.confidence) > 0.6
+
+
 def test_tiles_blend_scores_that_disagree():
     """This model sees only its tile's mean, so unblended tiles would step at every border."""
     pool = (5, (("b", 1), ("i", 1), ("i", 1), ("i", 64), ("i", 64)))

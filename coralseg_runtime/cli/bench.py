@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any
 
+from ..errors import UsageError
 from ..tools.benchmark import benchmark
 from .console import print_table
 from .options import Parser, add_model_flags, number, segmenter_options, size
@@ -51,8 +52,8 @@ def main(argv: list[str]) -> int:
     add("--json", action="store_true", help="print JSON")
     arguments = parser.parse(argv)
     options = segmenter_options(arguments)
-    if arguments.compare:
-        options.setdefault("fit", "stretch")  # as the baselines do
+    if arguments.compare and options.setdefault("fit", "stretch") != "stretch":
+        raise UsageError("The baselines stretch the frame. Leave out --fit or --compare.")
     report = benchmark(
         options,
         arguments.input,

@@ -13,7 +13,7 @@ from ..errors import UsageError
 from ..model.loading import load_model
 from ..segmenter import Segmenter
 from ..tools.evaluation import compare, evaluate, sweep_settings
-from ..tools.ground_truth import find_pairs, find_pictures
+from ..tools.pairing import find_pairs, find_pictures
 from .console import print_table
 from .options import Parser, add_model_flags, segmenter_options, settings_from
 
@@ -52,7 +52,7 @@ def main(argv: list[str]) -> int:
     else:
         pairs = find_pairs(arguments.images, arguments.masks)
         with Segmenter(**options) as segmenter:
-            report = evaluate(segmenter, _progress(pairs))
+            report = evaluate(segmenter, pairs, _progress)
 
     if arguments.json:
         print(json.dumps(report, indent=2))
@@ -88,7 +88,7 @@ def _sweep(
                 flags = " ".join(
                     f"--{name.replace('_', '-')} {value}" for name, value in trial.items()
                 )
-                ranking.append({"flags": flags, **evaluate(segmenter, _progress(pairs))})
+                ranking.append({"flags": flags, **evaluate(segmenter, pairs, _progress)})
     ranking.sort(key=lambda entry: -entry["miou"])
     return {"best": ranking[0]["flags"], "ranking": ranking}
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import json
 import logging
-import os
 from typing import Any
 
+from ..model.classes import read_entries
 from ..model.loading import Model, load_model
 from ..model.settings import settings_path, write_settings
 from ..tools.inspection import inspect_model
@@ -50,14 +50,12 @@ def _storable(model: Model) -> dict[str, Any]:
     """Names and colours are written out, so that the file needs no other beside it."""
     description = model.description
     values = {name: setting.value for name, setting in sorted(description.settings.items())}
-    names = description.classes.names
-    values["labels"] = list(names)
-    if values["palette"] or (
-        isinstance(description["labels"], str) and os.path.isfile(description["labels"])
-    ):
-        values["palette"] = [
-            "#" + color.tobytes().hex() for color in description.classes.palette[: len(names)]
-        ]
+    classes = description.classes
+    given = [read_entries(values[role], role) for role in ("labels", "palette") if values[role]]
+    entries = [entry for each in given for entry in each.values()]
+    colors = ["#" + color.tobytes().hex() for color in classes.palette[: len(classes.names)]]
+    values["labels"] = list(classes.names) if any(entry.name for entry in entries) else None
+    values["palette"] = colors if any(entry.color for entry in entries) else None
     return {name: value for name, value in values.items() if value is not None}
 
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from ..errors import OutputError, UsageError
 from ..sinks.base import Painter, Sink
-from ..sinks.files import FrameNames, prepare_folder, protect_inputs
+from ..sinks.files import FrameNames, prepare_folder, protect_inputs, protect_neighbours
 from ..sinks.jsonl import JsonLines
 from ..sinks.pictures import OUTPUT_SUFFIXES, MaskFolder, OverlayFile, OverlayFolder
 from ..sinks.systemd import Notifier
@@ -79,7 +79,9 @@ class Outputs:
 
     def _file_sinks(self) -> list[Sink]:
         arguments, is_live = self._arguments, not self._files
-        names = FrameNames(self._files.paths if isinstance(self._files, Pictures) else [])
+        pictures = self._files.paths if isinstance(self._files, Pictures) else []
+        names = FrameNames(pictures)
+        named_for_us: list[Path] = []
         sinks: list[Sink] = []
         files: list[Path] = []
         folders: list[Path] = []
@@ -91,7 +93,7 @@ class Outputs:
                 or not path.suffix[1:2].isalpha()
             ):
                 sinks.append(OverlayFolder(path, names, self._paint))
-                files += names.in_folder(path, OverlayFolder.SUFFIX)
+                named_for_us += names.in_folder(path, OverlayFolder.SUFFIX)
                 folders.append(path)
             else:
                 sinks.append(self._overlay_file(path))
@@ -100,7 +102,7 @@ class Outputs:
         if arguments.masks:
             path = Path(arguments.masks).expanduser()
             sinks.append(MaskFolder(path, names))
-            files += names.in_folder(path, MaskFolder.SUFFIX)
+            named_for_us += names.in_folder(path, MaskFolder.SUFFIX)
             folders.append(path)
         if self._jsonl == "-":
             sinks.append(JsonLines(None, is_live))
@@ -117,8 +119,9 @@ class Outputs:
                 *(self._files.paths if self._files else []),
                 *(Path(p) for p in read if p and os.path.isfile(p)),
             ],
-            files,
+            files + named_for_us,
         )
+        protect_neighbours(pictures, named_for_us)
         for folder in folders:
             prepare_folder(folder)
         return sinks

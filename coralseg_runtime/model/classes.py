@@ -17,7 +17,7 @@ from .text_files import read_text
 
 MOST_CLASSES = 255  # masks are uint8, and 255 means "ignore" in ground truth
 _BACKGROUND = ("background", "bg")
-_IGNORED = ("ignore", "ignored", "void", "unlabeled", "unlabelled")
+_IGNORED = ("ignore", "ignored", "void", "unlabeled", "unlabelled", "border", "boundary")
 
 
 class Classes:

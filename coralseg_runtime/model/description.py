@@ -11,7 +11,7 @@ from .graph import Graph
 from .metadata import Metadata, read_metadata
 from .normalization import Normalization, as_text, calibration_warning, infer_normalization
 from .settings import Setting
-from .signature import Layout, count_classes, find_input, find_output, infer_kind
+from .signature import Layout, calibrated, count_classes, find_input, find_output, infer_kind
 
 _DEFAULTS = {"fit": "stretch", "channel_order": "rgb", "threshold": 0.5}
 
@@ -62,7 +62,10 @@ def describe(
         "graph" if output.size_hw == picture.size_hw else "assumed",
         {"align": _infer_align(picture, output)},
     )
-    offer("assumed", {"normalize": infer_normalization(picture.tensor)})
+    calibrated_input = calibrated(graph, picture.tensor_index)
+    offer("assumed", {"normalize": infer_normalization(calibrated_input)})
+    if settings["normalize"].value == "caffe":
+        offer("assumed", {"channel_order": "bgr"})
     offer("default", {**_DEFAULTS, "labels": None, "palette": None})
     if settings["scores"].value == "ids" and output.channels > 1:
         raise ModelError(
@@ -83,8 +86,12 @@ def describe(
     )
     if metadata.damaged:
         warnings.append("The model's embedded metadata is damaged. Check --normalize and --labels.")
-    calibration = calibration_warning(picture.tensor, settings["normalize"].value)
+    calibration = calibration_warning(calibrated_input, settings["normalize"].value)
     warnings += [calibration] if calibration else []
+    if _looks_like_yolo_head(picture, output):
+        warnings.append(
+            f"{output.tensor} looks like a YOLO detector's raw output, not like class scores."
+        )
     named = any(entry.name for entry in [*labels.values(), *palette.values()])
     return Description(
         name,
@@ -115,6 +122,14 @@ def _infer_align(picture: Layout, output: Layout) -> str:
         return pixels % points != 0 and points > 1 and pixels % (points - 1) <= 1
 
     return "corners" if all(map(has_closing_point, picture.size_hw, output.size_hw)) else "centers"
+
+
+def _looks_like_yolo_head(picture: Layout, output: Layout) -> bool:
+    """Three boxes a cell, each with five numbers and the classes. 21 is more likely PASCAL's."""
+    is_coarse = picture.height >= 32 * output.height
+    return (
+        is_coarse and output.channels % 3 == 0 and output.channels >= 18 and output.channels != 21
+    )
 
 
 def _assumptions(settings: dict[str, Setting], picture: Layout, named: bool) -> list[str]:

@@ -30,6 +30,7 @@ def parse_labels(text: str, suffix: str = "") -> dict[int, Entry]:
 
 def by_id(entries: Sequence[Entry]) -> dict[int, Entry]:
     classes: dict[int, Entry] = {}
+    entries = [entry for entry in entries if entry.name != "__ignore__"]  # labelme's id -1
     for place, entry in enumerate(entries):
         class_id = place if entry.id is None else entry.id
         if class_id in classes:

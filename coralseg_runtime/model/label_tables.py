@@ -35,6 +35,7 @@ _RGB_TITLES = (("r", "red"), ("g", "green"), ("b", "blue"))
 _COLOR_TITLES = ("color", "colour", "rgb", "hex", "colorrgb")
 _CVAT_LINE = re.compile(r"([^:]+): *(\d+ *, *\d+ *, *\d+)? *:[^:]*:.*")
 _HEX_COLOR = re.compile(r"#[0-9a-fA-F]{6}\b")
+_BRACKETED_COLOR = re.compile(r"[(\[] *\d{1,3} *, *\d{1,3} *, *\d{1,3} *[)\]]")
 _LONGEST_LINE = 1000
 
 
@@ -46,6 +47,7 @@ def parse_table(text: str) -> list[Entry]:
     if any(match and match[2] for match in cvat):
         _require_all(lines, [bool(match) for match in cvat], "name:r,g,b::")
         return [Entry(None, m[1].strip(), parse_color(m[2])) for m in cvat if m]
+    lines = [_BRACKETED_COLOR.sub(_as_hex, line) for line in lines]
     for delimiter in "\t;,":
         try:
             rows = list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
@@ -155,8 +157,9 @@ def _from_words(lines: list[str]) -> list[Entry]:
 
 def _split_words(line: str) -> list[str]:
     """The numbers at a line's start and end, with what lies between them as one name."""
-    words = re.sub(r"^(\d+) *[:=.)](?!\d)", r"\1 ", line).split()
-    words = [_plain_number(word) for word in words]
+    line = re.sub(r"^(\d+)( *[:=.)](?!\d)| - )", r"\1 ", line)  # "0: road", "0 - road"
+    line = re.sub(r"[:=] *(\d+|#\w{6})$", r" \1", line)  # "road=0"
+    words = [_plain_number(word) for word in line.split()]
     is_value = [is_integer(word) or bool(_HEX_COLOR.fullmatch(word)) for word in words]
     if all(is_value):
         return words or [line]
@@ -171,6 +174,11 @@ def _require_all(lines: list[str], matches: list[bool], form: str) -> None:
         raise ValueError(
             f"the line {lines[matches.index(False)]!r} lacks {form}, unlike the others"
         )
+
+
+def _as_hex(match: re.Match[str]) -> str:
+    """So that the commas in "(128, 64, 128)" are not taken for columns."""
+    return "#" + bytes(parse_color(match[0]) or ()).hex()
 
 
 def _plain_number(cell: str) -> str:

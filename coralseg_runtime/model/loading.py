@@ -128,7 +128,7 @@ def _describe_twin(compiled: Description, path: Path, graph: Graph) -> Descripti
     shared = {key: setting.value for key, setting in compiled.settings.items()}
     if len(graph.outputs) == 1:
         del shared["output_tensor"]
-    if compiled.settings["scores"].source in ("graph", "assumed"):
+    if compiled.settings["scores"].source == "graph":  # the twin may end in another way
         del shared["scores"]
     twin = describe(path.name, graph, [("compiled model", shared)])
     counts = [count_classes(each.graph, each.output) for each in (compiled, twin)]

@@ -13,6 +13,7 @@ from .graph import Graph, Op, Operator, Tensor
 _USE_SEMANTIC = (
     "Use a semantic segmentation model, such as DeepLab or U-Net (`coralseg models list`)."
 )
+_MASK_TYPES = ("float32", "float16", "uint8", "int8", "int16", "int32", "int64", "bool")
 _SMALLEST_GRID = 4
 _LARGEST_SIDE = 8192
 _DETECTOR_NAMES = re.compile(r"detection|boxes|bbox|anchors", re.IGNORECASE)
@@ -99,18 +100,18 @@ def find_output(graph: Graph, name: str, picture: Layout, wanted: str | None) ->
 
 def infer_kind(graph: Graph, output: Layout) -> tuple[str, bool]:
     """Whether the output holds "ids", "logits" or "probabilities", and whether that is certain."""
-    tensor, origin = output.tensor, _origin(graph, output.tensor_index)
+    tensor, origin = calibrated(graph, output.tensor_index), _origin(graph, output.tensor_index)
     code = origin.code if origin else None
     whole_numbers = "float" not in tensor.dtype and (not tensor.is_quantized or tensor.scale == 1)
     if code == Op.ARG_MAX or (output.channels == 1 and whole_numbers):
         return "ids", True
     if code in (Op.LOGISTIC, Op.SOFTMAX):
         return "probabilities", True
-    if tensor.is_quantized and tensor.dtype in ("uint8", "int8"):
+    if _if_8_bit(tensor):
         low, high = real_range(tensor)
-        return (
-            "probabilities" if low > -0.01 and high < 1.01 else "logits"
-        ), low < -1 or high < 1.01
+        if low > -0.01 and high < 1.01:
+            return "probabilities", True
+        return "logits", low < -1
     return "logits", False
 
 
@@ -122,6 +123,21 @@ def count_classes(graph: Graph, output: Layout) -> int | None:
         shape = graph.tensors[origin.inputs[0]].shape if axis else ()
         return shape[axis[0]] if axis and -len(shape) <= axis[0] < len(shape) else None
     return output.channels if output.channels > 1 else None
+
+
+def calibrated(graph: Graph, index: int) -> Tensor:
+    """The tensor, or the 8-bit one inside it: converters wrap quantised models in floats."""
+    if graph.tensors[index].dtype == "float32":
+        for op in graph.operators:
+            if op.code == Op.QUANTIZE and op.inputs == (index,) and op.outputs:
+                return _if_8_bit(graph.tensors[op.outputs[0]]) or graph.tensors[index]
+            if op.code == Op.DEQUANTIZE and op.outputs == (index,) and op.inputs:
+                return _if_8_bit(graph.tensors[op.inputs[0]]) or graph.tensors[index]
+    return graph.tensors[index]
+
+
+def _if_8_bit(tensor: Tensor) -> Tensor | None:
+    return tensor if tensor.is_quantized and tensor.dtype in ("uint8", "int8") else None
 
 
 def real_range(tensor: Tensor) -> tuple[float, float]:
@@ -156,16 +172,7 @@ def _origin(graph: Graph, index: int) -> Operator | None:
 def _as_picture(graph: Graph, index: int, picture: Layout) -> Layout | None:
     """Of the ways to read a tensor as a grid, the one with the input's proportions."""
     tensor = graph.tensors[index]
-    if tensor.dtype not in (
-        "float32",
-        "float16",
-        "uint8",
-        "int8",
-        "int16",
-        "int32",
-        "int64",
-        "bool",
-    ):
+    if tensor.dtype not in _MASK_TYPES:
         return None
     sides = [side for side in tensor.shape if side != 1]
     if len(tensor.shape) > 3 and tensor.shape[0] not in (1, -1):

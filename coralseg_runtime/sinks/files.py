@@ -44,6 +44,16 @@ def protect_inputs(inputs: Iterable[Path], outputs: Iterable[Path]) -> None:
         taken[_identity(path)] = path
 
 
+def protect_neighbours(pictures: list[Path], outputs: list[Path]) -> None:
+    """Beside the input a.png, an a.jpg is more likely the user's photograph than an old overlay."""
+    folders = {_identity(folder) for folder in {path.parent for path in pictures}}
+    for path in outputs:
+        if os.path.exists(path) and _identity(path.parent) in folders:
+            raise UsageError(
+                f"That would overwrite {path}, beside the input. Choose another folder."
+            )
+
+
 def prepare_folder(folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import itertools
+import logging
 from pathlib import Path
-from typing import Any, Iterable
+from typing import Any, Callable, Iterable
 
 import numpy as np
 
 from ..errors import InputError
 from ..model.description import Description
 from ..segmenter import Segmenter
-from .ground_truth import IGNORE, read_truth
+from .ground_truth import IGNORE, TruthReader
+
+log = logging.getLogger("coralseg")
 
 _NORMALIZATIONS = ("0:1", "-1:1", "0:255", "imagenet")
 
@@ -53,15 +56,19 @@ class Scores:
         }
 
 
-def evaluate(segmenter: Segmenter, pairs: Iterable[tuple[Path, Path]]) -> dict[str, Any]:
-    scores = Scores(segmenter.labels)
-    for picture, mask in pairs:
+def evaluate(
+    segmenter: Segmenter,
+    pairs: list[tuple[Path, Path]],
+    progress: Callable[[list[Any]], Iterable[Any]],
+) -> dict[str, Any]:
+    scores, reader = Scores(segmenter.labels), None
+    for picture, mask in progress(pairs):
         result = segmenter.segment(picture)
-        scores.add(
-            read_truth(mask, result.labels, result.palette, result.mask.shape),
-            result.mask,
-            result.device,
-        )
+        if reader is None:
+            reader = TruthReader(result.labels, result.palette, (path for _, path in pairs))
+            if reader.is_black_and_white:
+                log.warning("The masks are black and white, so white is %r.", result.labels[1])
+        scores.add(reader.read(mask, result.mask.shape), result.mask, result.device)
     return scores.report()
 
 

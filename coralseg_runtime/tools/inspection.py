@@ -14,7 +14,7 @@ from ..model.loading import Model
 from ..model.plan import plans_for
 from ..model.pooled_bias import fold_pooled_bias
 from ..model.rewrites import split_after_tpu
-from ..model.signature import real_range
+from ..model.signature import calibrated, real_range
 
 
 def inspect_model(model: Model) -> dict[str, Any]:
@@ -33,8 +33,12 @@ def inspect_model(model: Model) -> dict[str, Any]:
         "catalogue": model.known.name if model.known else None,
         "compiled": graph.is_compiled,
         "twin": model.twin.name if model.twin else None,
-        "inputs": [_tensor(graph.tensors[index]) for index in graph.inputs],
-        "outputs": [_tensor(graph.tensors[index]) for index in graph.outputs],
+        "inputs": [
+            _tensor(graph.tensors[index], calibrated(graph, index)) for index in graph.inputs
+        ],
+        "outputs": [
+            _tensor(graph.tensors[index], calibrated(graph, index)) for index in graph.outputs
+        ],
         "operators": {
             "edgetpu": _count(op for op in graph.operators if op.custom_name == EDGETPU_OP),
             "host": _count(op for op in graph.operators if op.custom_name != EDGETPU_OP),
@@ -48,7 +52,7 @@ def inspect_model(model: Model) -> dict[str, Any]:
     }
 
 
-def _tensor(tensor: Tensor) -> dict[str, Any]:
+def _tensor(outer: Tensor, tensor: Tensor) -> dict[str, Any]:
     quantization = None
     if tensor.is_quantized and tensor.dtype in ("uint8", "int8"):
         quantization = {
@@ -57,9 +61,9 @@ def _tensor(tensor: Tensor) -> dict[str, Any]:
             "range": real_range(tensor),
         }
     return {
-        "name": tensor.name,
-        "shape": tensor.shape,
-        "dtype": tensor.dtype,
+        "name": outer.name,
+        "shape": outer.shape,
+        "dtype": outer.dtype,
         "quantization": quantization,
     }
 
