@@ -274,6 +274,7 @@ def test_a_bad_calibration_is_pointed_out(caplog):
         ("bilinear_fin_munet_uint8", {"normalize": "0:1"}, 0.301),
     ],
 )
+@pytest.mark.one_stack  # tflite-runtime 2.7 takes many seconds a picture for int8 on x86
 @pytest.mark.timeout(600)
 def test_other_models_reach_their_person_iou(data, name, settings, listed):
     both = either = 0
