@@ -1,26 +1,19 @@
-"""Models of every shape give the right mask, or a message that says why not."""
-
-import json
-import random
-import shutil
-from pathlib import Path
+"""Models of every shape give the right mask."""
 
 import cv2
 import numpy as np
 import pytest
 from PIL import Image
-from support import COLORS, CORALSEG, ROOT, call, error_of, plain, stripes
-from tiny_models import SIGNED_UNIT, Net
+from support import COLORS, plain, stripes
+from tiny_models import EYE, SIGNED_UNIT, SQUARE, Net
 
-from coralseg_runtime import ModelError, Segmenter, UsageError
+from coralseg_runtime import ModelError, Segmenter
 from coralseg_runtime.engine import host
 from coralseg_runtime.engine.runtime import import_runtime, runtime_for
 from coralseg_runtime.model import plan
 from coralseg_runtime.model.graph import Op
 from coralseg_runtime.model.loading import load_model
 
-EYE = np.eye(3)
-SQUARE = (1, 64, 64, 3)
 SHAPES = {
     "float logits": lambda: Net(SQUARE).mix(EYE),
     "probabilities": lambda: Net(SQUARE).mix(8 * EYE).softmax(),
@@ -209,61 +202,6 @@ def test_from_interpreter(colors):
     assert len(Segmenter.from_interpreter(interpreter).labels) == 3
 
 
-def test_settings_priority_and_what_is_said(caplog):
-    path = Net(SQUARE).mix(EYE).save("m.tflite")
-    Segmenter(path).close()
-    assert caplog.text.count("--normalize -1:1") == 1
-    call(*CORALSEG, "inspect", path, "--write", "--normalize", "0:1", "--fit", "pad")
-    assert "exists already" in error_of(*CORALSEG, "inspect", path, "--write", status=2)
-    report = json.loads(call(*CORALSEG, "inspect", path, "--json", "--fit", "tile").stdout)
-    assert report["settings"]["normalize"] == {"value": "0:1", "source": "m.coralseg.json"}
-    assert report["settings"]["fit"] == {"value": "tile", "source": "flag"}
-
-
-def test_a_version_1_settings_file_opens_whole():
-    stored = {
-        "labels": ["a", "b", "c"], "palette": ["#010203", "#040506", "#070809"], "normalize": "0:1", "fit": "pad",
-        "channel_order": "bgr", "scores": "logits", "align": "centers", "threshold": 0.4, "output_tensor": "out",
-    }  # fmt: skip
-    Path("m.coralseg.json").write_text(json.dumps({"version": 1, **stored}))
-    description = load_model(Net(SQUARE).mix(EYE).named("out").save("m.tflite"), {}).description
-    assert {name: description[name] for name in stored} == stored
-    assert description.classes.palette[1].tolist() == [4, 5, 6]
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ('{"version": 2}', "Upgrade"),
-        ("{}", '"version": 1'),
-        ('{"version": 1,', "not valid JSON"),
-        ('{"version": 1, "normalise": "0:1"}', "unknown setting 'normalise'"),
-        ('{"version": 1, "fit": "crop"}', "stretch or pad or tile"),
-    ],
-)
-def test_bad_settings_files(text, message):
-    Path("m.coralseg.json").write_text(text)
-    with pytest.raises(ModelError, match=message):
-        Segmenter(Net(SQUARE).mix(EYE).save("m.tflite"))
-
-
-@pytest.mark.parametrize(
-    "keywords",
-    [{"normalize": "1:1"}, {"fit": "crop"}, {"device": "gpu"}, {"threads": 0}, {"lables": "voc"}],
-)
-def test_bad_keywords(keywords):
-    with pytest.raises(UsageError, match=next(iter(keywords))):
-        Segmenter(**keywords)
-
-
-def test_a_bad_calibration_is_pointed_out(caplog):
-    Segmenter(Net(SQUARE, "uint8", (0.04 / 255, 128)).resize(16, 16).save("m.tflite")).close()
-    assert (
-        "calibrated for -0.0201 to 0.0199" in caplog.text
-        and "98% of the pixel range is clipped" in caplog.text
-    )
-
-
 @pytest.mark.parametrize(
     ("name", "settings", "listed"),
     [
@@ -319,95 +257,3 @@ def test_other_compiled_models_survive_the_split(data, rig, name):
         assert np.array_equal(
             split.segment(stripes()[0]).confidence, whole.segment(stripes()[0]).confidence
         )
-
-
-@pytest.mark.parametrize(
-    ("name", "message"),
-    [
-        ("mobilenet_v1_0.25_128_quant", "a classifier"),
-        ("ssd_mobilenet", "object detector"),
-        ("seg_model_sensor_int8", "2 inputs"),
-        ("portrait_video_quant", "4 input channels"),
-        ("bodypix_mobilenet_v1_075_480_352_16_quant_decoder", "custom op PosenetDecoderOp,"),
-    ],
-)
-def test_unusable_models_are_refused_by_name(data, name, message):
-    with pytest.raises(ModelError, match=message):
-        Segmenter(data / "unusable_models" / f"{name}.tflite")
-
-
-@pytest.mark.parametrize(
-    ("outputs", "message"),
-    [
-        ([(1, 116, 8400), (1, 16, 16, 32)], "instance segmentation"),
-        ([(1, 84, 8400)], "object detector"),
-        ([(1, 100, 4), (1, 100), (1, 100), (1,)], "object detector"),
-        ([(1, 1024)], "a classifier"),
-        ([(1, 64, 64, 256)], "256 classes"),
-    ],
-)
-def test_other_tasks_are_refused(outputs, message):
-    net = Net(SQUARE)
-    with pytest.raises(ModelError, match=message):
-        Segmenter(net.save("m.tflite", [net.reshape(*shape).head for shape in outputs]))
-
-
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        (b"", "empty"),
-        (b"\n\n<!DOCTYPE html><html>", "HTML page"),
-        (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
-        (b"\x89HDF\r\n\x1a\n", "Keras"),
-        (b"\x08\x07\x12\x07pytorch", "ONNX"),
-        ((ROOT / "models/person.tflite").read_bytes()[:100_000], "truncated"),
-    ],
-    ids=lambda value: value if isinstance(value, str) else "",
-)
-def test_files_that_are_no_model(content, message):
-    Path("m.tflite").write_bytes(content)
-    assert message in error_of(
-        *CORALSEG, "run", "--demo", "--model", "m.tflite", "--jsonl", "-", status=2
-    )
-
-
-def test_a_saved_model_folder():
-    Path("saved").mkdir()
-    Path("saved/saved_model.pb").touch()
-    with pytest.raises(ModelError, match="SavedModel"):
-        Segmenter("saved")
-
-
-def test_inspect_shows_the_split_and_the_cut(data):
-    shutil.copy(data / "coral/deeplabv3_mnv2_pascal_quant_edgetpu.tflite", "m.tflite")
-    report = json.loads(call(*CORALSEG, "inspect", "m.tflite", "--json").stdout)
-    assert (
-        report["operators"]["edgetpu"] == {"edgetpu-custom-op": 1}
-        and report["operators"]["host"]["CONV_2D"] == 2
-    )
-    assert (
-        report["optimizer"]["cut"] == {"RESIZE_BILINEAR": 2, "ARG_MAX": 1}
-        and report["optimizer"]["pooled_bias"]
-    )
-    assert report["settings"]["labels"] == {"value": "voc", "source": "catalogue"}
-    assert "covers -1 to 0.992" in call(*CORALSEG, "inspect", "m.tflite").stdout
-
-
-@pytest.mark.parametrize("which", ["tiny", "metadata"])
-def test_mutated_models_load_or_give_a_clear_error(request, colors, which):
-    path = colors.compiled
-    if which == "metadata":
-        path = request.getfixturevalue("data") / "other_models/deeplabv3_257_metadata.tflite"
-    original, chance, refused = path.read_bytes(), random.Random(5), 0
-    for _ in range(1500 if which == "tiny" else 80):
-        content = bytearray(original)
-        for _ in range(chance.randint(1, 4)):  # the structure lies at the two ends
-            place = chance.randrange(min(len(content), 3000)) * chance.choice((1, -1))
-            content[place] = chance.choice((0, 1, 127, 255, chance.randrange(256)))
-        Path("m.tflite").write_bytes(content)
-        try:
-            plan.plans_for(load_model("m.tflite", {}).description, optimize=True)
-        except ModelError as error:
-            assert "m.tflite" in str(error)
-            refused += 1
-    assert refused

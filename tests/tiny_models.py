@@ -8,6 +8,8 @@ import numpy as np
 from coralseg_runtime.model.graph import EDGETPU_OP, Graph, Op, Operator, Tensor
 from coralseg_runtime.model.writer import write_graph
 
+EYE = np.eye(3)
+SQUARE = (1, 64, 64, 3)
 SIGNED_UNIT = (1 / 128, 128)  # the scale and zero point of uint8 from -1 to 1
 
 
