@@ -42,6 +42,11 @@ class Session(NamedTuple):
         return self.interpreter.get_tensor(self.output)
 
 
+def int8_if_faster(plan: Plan, graph: Graph) -> Graph | None:
+    """Only LiteRT's XNNPACK gains from int8; tflite_runtime runs it 4 to 7 times slower on x86."""
+    return to_int8(graph) if plan.optimized and runtime_for("cpu") == LITERT else None
+
+
 class HostGraph:
     """A whole plain model, or the part of a compiled one that the TPU leaves. Thread-safe."""
 
@@ -53,8 +58,7 @@ class HostGraph:
             graph, requantize = self._folded.graph, self._folded.requantize
             interpreter = make_interpreter(self._runtime, write_graph(requantize), 1)
             self._table = Session(interpreter, requantize, 1).run([np.arange(256, dtype=np.uint8)])
-        # Only LiteRT's XNNPACK gains from int8; tflite_runtime runs it 4 to 7 times slower on x86.
-        int8 = to_int8(graph) if plan.optimized and self._runtime == LITERT else None
+        int8 = int8_if_faster(plan, graph)
         self._choices = [(int8, True)] if int8 else []
         self._choices += [(graph, True), (graph, False)]  # the second is without XNNPACK
         self._session = self._next_session(None)

@@ -25,8 +25,11 @@ class Status(NamedTuple):
 
 
 class Engine(ABC):
-    can_fall_back = False
     _is_closed = False
+
+    @property
+    def can_fall_back(self) -> bool:
+        return False
 
     @abstractmethod
     def runner(self) -> Runner:
@@ -82,7 +85,10 @@ class TpuEngine(Engine):
         except BaseException:
             self._tpu.close()
             raise
-        self.can_fall_back = self._twin is not None
+
+    @property
+    def can_fall_back(self) -> bool:
+        return self._twin is not None
 
     def runner(self) -> Runner:
         self.check_open()

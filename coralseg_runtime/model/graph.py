@@ -69,6 +69,10 @@ class Tensor:
     def is_quantized(self) -> bool:
         return self.scale > 0 and "int" in self.dtype
 
+    @property
+    def is_quantized_8_bit(self) -> bool:
+        return self.is_quantized and self.dtype in ("uint8", "int8")
+
     def values(self) -> np.ndarray:
         assert self.data is not None
         return self.data.reshape(-1).view(self.dtype).reshape(self.shape)

@@ -76,6 +76,7 @@ def load_model(
         if cpu_model or device == "cpu":
             raise
         log.warning("There is no CPU fallback. %s", error)
+        return Model(path, known, description, None)
     return Model(path, known, describe(path.name, graph, sources), None)
 
 

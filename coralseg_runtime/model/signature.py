@@ -107,7 +107,7 @@ def infer_kind(graph: Graph, output: Layout) -> tuple[str, bool]:
         return "ids", True
     if code in (Op.LOGISTIC, Op.SOFTMAX):
         return "probabilities", True
-    if _if_8_bit(tensor):
+    if tensor.is_quantized_8_bit:
         low, high = real_range(tensor)
         if low > -0.01 and high < 1.01:
             return "probabilities", True
@@ -127,17 +127,18 @@ def count_classes(graph: Graph, output: Layout) -> int | None:
 
 def calibrated(graph: Graph, index: int) -> Tensor:
     """The tensor, or the 8-bit one inside it: converters wrap quantised models in floats."""
-    if graph.tensors[index].dtype == "float32":
-        for op in graph.operators:
-            if op.code == Op.QUANTIZE and op.inputs == (index,) and op.outputs:
-                return _if_8_bit(graph.tensors[op.outputs[0]]) or graph.tensors[index]
-            if op.code == Op.DEQUANTIZE and op.outputs == (index,) and op.inputs:
-                return _if_8_bit(graph.tensors[op.inputs[0]]) or graph.tensors[index]
-    return graph.tensors[index]
-
-
-def _if_8_bit(tensor: Tensor) -> Tensor | None:
-    return tensor if tensor.is_quantized and tensor.dtype in ("uint8", "int8") else None
+    outer = graph.tensors[index]
+    if outer.dtype != "float32":
+        return outer
+    for op in graph.operators:
+        if op.code == Op.QUANTIZE and op.inputs == (index,) and op.outputs:
+            inner = graph.tensors[op.outputs[0]]
+        elif op.code == Op.DEQUANTIZE and op.outputs == (index,) and op.inputs:
+            inner = graph.tensors[op.inputs[0]]
+        else:
+            continue
+        return inner if inner.is_quantized_8_bit else outer
+    return outer
 
 
 def real_range(tensor: Tensor) -> tuple[float, float]:

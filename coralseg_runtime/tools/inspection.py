@@ -5,11 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any, Iterable
 
-from ..engine.host import HostGraph
-from ..engine.runtime import LITERT, runtime_for
+from ..engine.host import HostGraph, int8_if_faster
 from ..model.description import Description
 from ..model.graph import EDGETPU_OP, Operator, Tensor
-from ..model.int8 import to_int8
 from ..model.loading import Model
 from ..model.plan import plans_for
 from ..model.pooled_bias import fold_pooled_bias
@@ -54,7 +52,7 @@ def inspect_model(model: Model) -> dict[str, Any]:
 
 def _tensor(outer: Tensor, tensor: Tensor) -> dict[str, Any]:
     quantization = None
-    if tensor.is_quantized and tensor.dtype in ("uint8", "int8"):
+    if tensor.is_quantized_8_bit:
         quantization = {
             "scale": tensor.scale,
             "zero_point": tensor.zero_point,
@@ -87,8 +85,5 @@ def _optimizer(description: Description) -> dict[str, Any]:
         "decodes": [plan.output.height, plan.output.width, plan.output.channels],
         "host_overlaps_tpu": bool(parts),
         "pooled_bias": bool(folded),
-        "int8": plan.optimized
-        and not folded
-        and runtime_for("cpu") == LITERT
-        and bool(to_int8(host)),
+        "int8": not folded and bool(int8_if_faster(plan, host)),
     }
