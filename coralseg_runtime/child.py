@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import signal
 import subprocess
@@ -69,7 +70,9 @@ class Child:
 
     def stop(self, grace_s: float = 0.0) -> None:
         if not self.ended.wait(grace_s):
-            self.process.kill()
+            # Before Python 3.9, this raises if another thread has just reaped the process.
+            with contextlib.suppress(ProcessLookupError):
+                self.process.kill()
             self.ended.wait(1.0)
 
     def last_words(self, marker: str = "") -> str:

@@ -144,7 +144,7 @@ class Worker:
         return self._child.ended.is_set()
 
     def why_it_ended(self) -> str:
-        return str(self.fail(self._explain_death("invoke")))
+        return self.failure or str(self.fail(self._explain_death("invoke")))
 
     @property
     def is_shared(self) -> bool:
