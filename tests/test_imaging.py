@@ -30,6 +30,16 @@ def dense(scores, size_hw, align):
     return values
 
 
+def worst_shortfall(scores, size_hw, align):
+    """By how much any pixel's decoded class scores less than its best class."""
+    rows, columns = (Axis.between(*pair, align) for pair in zip(size_hw, scores.shape))
+    mask = argmax_enlarged(scores, rows, columns, size_hw)
+    assert (mask.shape, mask.dtype, mask.flags.c_contiguous) == (size_hw, np.uint8, True)
+    reference = dense(scores, size_hw, align)
+    chosen = np.take_along_axis(reference, mask[..., None].astype(int), 2)[..., 0]
+    return (reference.max(axis=2) - chosen).max()
+
+
 @st.composite
 def score_grids(draw):
     random = np.random.RandomState(draw(st.integers(0, 2**31)))
@@ -50,12 +60,7 @@ def score_grids(draw):
     st.sampled_from(["corners", "centers", "origin"]),
 )
 def test_every_pixel_gets_a_class_with_the_highest_dense_score(scores, height, width, align):
-    rows, columns = (Axis.between(*pair, align) for pair in zip((height, width), scores.shape))
-    mask = argmax_enlarged(scores, rows, columns, (height, width))
-    reference = dense(scores, (height, width), align)
-    assert (mask.shape, mask.dtype, mask.flags.c_contiguous) == ((height, width), np.uint8, True)
-    chosen = np.take_along_axis(reference, mask[..., None].astype(int), 2)[..., 0]
-    assert (reference.max(axis=2) - chosen).max() < 1e-3
+    assert worst_shortfall(scores, (height, width), align) < 1e-3
 
 
 @many
@@ -72,6 +77,13 @@ def test_rounded_decoding_equals_a_quantised_resize_and_argmax_with_its_ties(sco
 def test_a_class_that_wins_no_corner_can_win_the_middle():
     scores = np.array([[[10, 0, 7], [0, 10, 7]]] * 2, np.uint8)
     assert argmax_enlarged(scores, Axis(0.5), Axis(0.5), (3, 3))[0].tolist() == [0, 2, 1]
+
+
+def test_a_tie_on_a_cells_edge_does_not_spread_into_the_next_cell():
+    """Row 7 of 27 lies a rounding error short of a grid row, where ties can go either way."""
+    for seed in range(200):
+        scores = np.random.RandomState(seed).randint(0, 3, (9, 12, 3)).astype(np.uint8)
+        assert worst_shortfall(scores, (27, 70), "centers") < 1e-3, seed
 
 
 def test_a_large_noisy_grid_is_decoded_over_several_batches():

@@ -24,7 +24,7 @@ class _Cells(NamedTuple):
     starts: np.ndarray
     lengths: np.ndarray
     ends: np.ndarray  # (2, cells): the grid points on either side
-    weights: np.ndarray  # (cells, longest run): the second point's share; 1 past a run's end
+    weights: np.ndarray  # (cells, longest run): the second point's share
     is_pixel: np.ndarray  # the same shape: False past a run's end
 
 
@@ -43,8 +43,8 @@ def argmax_enlarged(
     corners = np.stack([winners.take(y, 0).take(x, 1) for y in ys.ends for x in xs.ends])
     # Every cell gets a block of the largest cell's size. Spare rows are dropped at the end.
     bands = corners[0].repeat(np.append(xs.lengths[:-1], block_w), 1)[:, None].repeat(block_h, 1)
-    # Spare columns spill into the next cell, and hold the values of the edge shared with it. They
-    # are right if that cell is uniform; if it is not, its own block is written later.
+    # Spare columns lie over the next cell, and are given what it holds already. That is right if it
+    # is uniform; if it is not, its own block is written later.
     band, row, pixel = bands.strides
     blocks = as_strided(
         bands, (len(bands), xs.starts[-1] + 1, block_h, block_w), (band, pixel, row, pixel)
@@ -57,7 +57,10 @@ def argmax_enlarged(
         values = scores[ys.ends[:, None, y], xs.ends[:, x]].reshape(4, len(y), -1)
         possible = _possible_winners(values, corners[:, y, x])
         down = ys.weights[y, :1], np.arange(block_h, dtype=np.float32) * np.float32(rows.step)
-        blocks[y, xs.starts[x]] = _decide(values, possible, down, xs.weights[x], rounded)
+        decided, left = _decide(values, possible, down, xs.weights[x], rounded), xs.starts[x]
+        cell, spare = np.nonzero(~xs.is_pixel[x])
+        decided[cell, :, spare] = bands[y[cell], :1, left[cell] + spare]
+        blocks[y, left] = decided
     return bands[:, :, :width][ys.is_pixel]
 
 
