@@ -28,8 +28,10 @@ TRANSPOSE_CONV_OPTIONS = 49
 
 def with_builtin_operator(graph: Graph) -> Graph:
     (custom,) = (op for op in graph.operators if op.custom_name == "Convolution2DTransposeBias")
-    assert custom.custom_options is not None
-    padding, stride_w, stride_h = struct.unpack("<3i", custom.custom_options.tobytes())
+    # The first number is the options' length.
+    _, padding, stride_w, stride_h = struct.unpack_from(
+        "<4i", graph.content, custom.custom_options_at
+    )
     features, kernel, bias = custom.inputs
     shape = np.array(graph.tensors[custom.outputs[0]].shape, np.int32)
     builtin = Operator(

@@ -14,6 +14,9 @@ from coralseg_runtime import Segmenter
 from coralseg_runtime.engine import host
 from coralseg_runtime.engine.runtime import LITERT, make_interpreter, runtime_for
 from coralseg_runtime.model.catalogue import catalogue
+from coralseg_runtime.model.flatbuffer import Table
+from coralseg_runtime.model.graph import read_graph
+from coralseg_runtime.model.writer import write_graph
 
 CASES = [
     ("deeplab-pascal", "bird"),
@@ -31,6 +34,19 @@ def own_output(path, rgb):
     interpreter.set_tensor(0, rgb[None])
     interpreter.invoke()
     return interpreter.get_tensor(interpreter.get_output_details()[0]["index"])[0]
+
+
+@pytest.mark.parametrize("name", dict(CASES))
+def test_a_rewritten_file_holds_the_tpus_program_whole_and_once(data, name):
+    """The stand-in never reads the program, so only this would notice damage to it."""
+
+    def program(content):
+        return Table.root(content).tables(2)[0].tables(3)[0].array(5, "u1").tobytes()
+
+    original = (data / "coral" / catalogue()[name].compiled.name).read_bytes()
+    rewritten = write_graph(read_graph(original))
+    assert len(program(original)) > len(original) / 2 and program(rewritten) == program(original)
+    assert rewritten.count(program(original)) == 1 and rewritten.index(original) % 16 == 0
 
 
 @pytest.mark.parametrize(("name", "picture"), CASES)

@@ -38,7 +38,7 @@ class Table:
         ]
 
     def array(self, field: int, dtype: str) -> np.ndarray:
-        start = self._target(field)
+        start = self.target(field)
         if not start:
             return np.empty(0, dtype)
         length = struct.unpack_from("<I", self._content, start)[0]
@@ -48,11 +48,11 @@ class Table:
         return self.array(field, "u1")[:500].tobytes().decode("utf-8", "replace")
 
     def table(self, field: int) -> Table | None:
-        start = self._target(field)
+        start = self.target(field)
         return Table(self._content, start) if start else None
 
     def tables(self, field: int) -> list[Table]:
-        offsets, first = self.array(field, "<u4"), self._target(field) + 4
+        offsets, first = self.array(field, "<u4"), self.target(field) + 4
         if len(offsets) > 100_000:
             raise ValueError("a list is implausibly long")
         return [
@@ -60,7 +60,7 @@ class Table:
             for n, offset in enumerate(offsets.tolist())
         ]
 
-    def _target(self, field: int) -> int:
+    def target(self, field: int) -> int:
         """Where an offset field points; 0 if it is absent."""
         distance = self.scalar(field, "I")
         return distance and self.position + self._offsets[field] + distance

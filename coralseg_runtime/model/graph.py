@@ -91,7 +91,7 @@ class Operator:
     options: Table | tuple[tuple[str, Any], ...] | None = None
     version: int = 1
     custom_name: str = ""
-    custom_options: np.ndarray | None = None
+    custom_options_at: int = 0  # their place in the file: an Edge TPU's are its whole program
 
     def option(self, number: int, code: str, default: Any = 0) -> Any:
         if isinstance(self.options, Table):
@@ -175,7 +175,6 @@ def _read_tensor(table: Table, buffers: list[np.ndarray]) -> Tensor:
 
 def _read_operator(table: Table, codes: list[Table]) -> Operator:
     code = codes[table.scalar(0, "I")]
-    custom_options = table.array(5, "u1")
     return Operator(
         code=max(code.scalar(0, "b"), code.scalar(3, "i")),  # the old field is one byte wide
         inputs=_small_list(table, 1),
@@ -184,7 +183,7 @@ def _read_operator(table: Table, codes: list[Table]) -> Operator:
         options=table.table(4),
         version=code.scalar(2, "i", 1),
         custom_name=code.text(1),
-        custom_options=custom_options if len(custom_options) else None,
+        custom_options_at=table.target(5) if len(table.array(5, "u1")) else 0,
     )
 
 

@@ -14,6 +14,8 @@ import numpy as np
 from .flatbuffer import Table
 from .graph import DTYPES, Graph, Operator, Tensor
 
+_ALIGNMENT = 16  # which kernels expect of weights
+_ROOM_FOR_TABLES = 500_000
 _OFFSET = "offset"
 _SLOT_WRITERS = {
     "b": "PrependInt8Slot",
@@ -32,8 +34,11 @@ def write_graph(graph: Graph) -> bytes:
 class _Writer:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
-        self._builder = flatbuffers.Builder(2 * len(graph.content) + 1024)
-        self._original_start = self._vector(np.frombuffer(graph.content, "u1"), "u1") - 4
+        added = [t.data.nbytes for t in graph.tensors if t.data is not None and not t.stored]
+        # Room for it all, since a builder that runs out doubles its memory.
+        self._builder = flatbuffers.Builder(len(graph.content) + sum(added) + _ROOM_FOR_TABLES)
+        self._builder.Prep(_ALIGNMENT, len(graph.content))
+        self._original_start = self._builder.CreateByteVector(graph.content) - 4
         self._buffers = [self._table()]  # by convention, buffer 0 is empty
         if graph.content:
             self._buffers = [self._original(t) for t in Table.root(graph.content).tables(4)]
@@ -90,8 +95,8 @@ class _Writer:
             options = self._original(operator.options)
         elif operator.options is not None:
             options = self._table(*operator.options)
-        if operator.custom_options is not None:
-            custom_options = self._vector(operator.custom_options, "u1")
+        if operator.custom_options_at:
+            custom_options = self._original_start - operator.custom_options_at
         return self._table(
             ("I", self._codes.setdefault(code, len(self._codes))),
             (_OFFSET, self._vector(operator.inputs, "<i4")),
@@ -117,7 +122,7 @@ class _Writer:
 
     def _vector(self, values: Any, dtype: str) -> int:
         array = np.asarray(values, dtype)
-        self._builder.Prep(16, array.nbytes)  # kernels expect weights aligned to 16 bytes
+        self._builder.Prep(_ALIGNMENT, array.nbytes)
         return self._builder.CreateNumpyVector(array)
 
     def _list(self, tables: Sequence[int]) -> int:
