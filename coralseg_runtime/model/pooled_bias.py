@@ -26,9 +26,9 @@ class PooledBias(NamedTuple):
     bias: np.ndarray
 
     def inputs(self, original: list[np.ndarray], table: np.ndarray) -> list[np.ndarray]:
-        pooled = table[original[self.pooled_position].ravel()].astype(np.int32)
+        pooled = table[original[self.pooled_position].ravel()].astype(self.weights.dtype)
         pooled -= self.requantize.tensors[1].zero_point
-        bias = self.bias + (self.weights * pooled).sum(axis=1, dtype=self.bias.dtype)
+        bias = self.bias + np.einsum("ij,j", self.weights, pooled)  # `@` would wake BLAS's threads
         return [original[1 - self.pooled_position], bias]
 
 
