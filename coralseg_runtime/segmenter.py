@@ -127,7 +127,7 @@ class Segmenter:
         )
         while True:
             try:
-                return self._pipeline.run(frame)
+                return self._pipeline.run(frame, is_borrowed=pixels is image)
             except DeviceError:
                 if not (self._wait and self._pipeline.engine.wait_for_device(1.0)):
                     raise

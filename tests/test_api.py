@@ -82,13 +82,17 @@ def test_extreme_sizes(colors, fit, size_hw):
     assert result.coverage("green") == 1
 
 
-def test_results_own_their_memory_and_carry_the_header(rig, colors):
-    picture, header = plain(0), object()
-    with Segmenter(colors.compiled, device="edgetpu") as segmenter:
+@pytest.mark.parametrize("fit", ["stretch", "tile"])
+@pytest.mark.parametrize(("device", "fault"), [("edgetpu", 0), ("cpu", 0), ("auto", "tpu_abort")])
+def test_results_own_their_memory_and_carry_the_header(rig, colors, device, fault, fit):
+    picture, header = plain(0, 200, 300), object()
+    with Segmenter(colors.compiled, device=device, fit=fit) as segmenter:
+        if fault:
+            rig.set(fault)
         first = segmenter.segment(picture, header=header, captured_at=time.monotonic() - 5)
-        picture[:] = plain(2)
+        picture[:] = plain(2, 200, 300)
         later = [segmenter.segment(picture) for _ in range(3)]
-    assert first.coverage("red") == 1 and np.array_equal(first.frame.image, plain(0))
+    assert first.coverage("red") == 1 and np.array_equal(first.frame.image, plain(0, 200, 300))
     assert first.frame.header is header and first.age_s >= 5
     assert [result.frame.sequence for result in later] == [1, 2, 3]
     with pytest.raises(UsageError, match="closed"):
@@ -173,7 +177,7 @@ def test_a_video_stream_gives_every_frame_in_order(segmenter):
 @pytest.mark.parametrize("source", ["demo", "v.avi"])
 def test_an_error_in_a_background_thread_reaches_the_caller(segmenter, monkeypatch, source):
     save_video("v.avi", [plain(0)] * 3)
-    monkeypatch.setattr(segmenter._pipeline, "start", lambda frame: 1 / 0)
+    monkeypatch.setattr(segmenter._pipeline, "start", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError), segmenter.stream(source) as stream:
         stream.latest(timeout_s=20)
 

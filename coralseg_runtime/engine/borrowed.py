@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
-from typing import Any
+from typing import Any, Callable
 
 import numpy as np
 
@@ -22,7 +22,8 @@ class BorrowedRunner(Runner):
         self._session = Session(interpreter, plan.graph, plan.output.tensor_index)
         self._lock = threading.Lock()
 
-    def start(self, tensor: np.ndarray) -> Timed:
+    def start(self, tensor: np.ndarray, meanwhile: Callable[[], None]) -> Timed:
+        meanwhile()
         with self._lock:
             started = time.perf_counter()
             try:

@@ -22,8 +22,8 @@ class Runner(ABC):
     device: str
 
     @abstractmethod
-    def start(self, tensor: np.ndarray) -> Timed:
-        """The device's part of the model."""
+    def start(self, tensor: np.ndarray, meanwhile: Callable[[], None]) -> Timed:
+        """The device's part of the model. `meanwhile` is called once, during it if that can be."""
 
     def finish(self, arrays: list[np.ndarray]) -> Timed:
         """The host's part after it, which gives the plan's output."""
@@ -37,7 +37,8 @@ class CpuRunner(Runner):
         self.plan = plan
         self._graph = HostGraph(plan, plan.graph, threads)
 
-    def start(self, tensor: np.ndarray) -> Timed:
+    def start(self, tensor: np.ndarray, meanwhile: Callable[[], None]) -> Timed:
+        meanwhile()
         return self._graph.run([tensor])
 
 

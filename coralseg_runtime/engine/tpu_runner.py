@@ -7,7 +7,7 @@ import mmap
 import os
 import queue
 import tempfile
-from typing import Any
+from typing import Any, Callable
 
 import numpy as np
 
@@ -59,12 +59,14 @@ class TpuRunner(Runner):
                 (number, [np.ndarray(shape, dtype, memory, at) for _, shape, dtype, at in slot])
             )
 
-    def start(self, tensor: np.ndarray) -> Timed:
+    def start(self, tensor: np.ndarray, meanwhile: Callable[[], None]) -> Timed:
         number, views = slot = self._free.get()
         try:
             views[0].reshape(tensor.shape)[...] = tensor
             timeout_s = self._timeout_s * (1 if self.has_worked else _FIRST_INVOKE_FACTOR)
-            reply = self.worker.request("invoke", timeout_s, model=self._model, slot=number)
+            reply = self.worker.request(
+                "invoke", timeout_s, meanwhile=meanwhile, model=self._model, slot=number
+            )
             self.has_worked = True
             return Timed([view.copy() for view in views[1:]], reply["seconds"])
         except RefusedError as error:
@@ -82,7 +84,11 @@ class TpuRunner(Runner):
             self.worker.request("unload", self._timeout_s, model=self._model)
 
     def _load(self, program: TpuProgram, descriptor: int) -> int:
-        fields = {"slots": program.slots, "model_at": program.size, "threads": program.threads}
+        fields: dict[str, Any] = {
+            "slots": program.slots,
+            "model_at": program.size,
+            "threads": program.threads,
+        }
         try:
             return self.worker.request("load", OPEN_TIMEOUT_S, descriptor, **fields)["id"]
         except RefusedError as error:

@@ -10,7 +10,7 @@ import socket
 import sys
 import threading
 import time
-from typing import Any
+from typing import Any, Callable
 
 from ..errors import DeviceError
 from .libedgetpu import NoLibraryError
@@ -69,7 +69,12 @@ class Worker:
             self._is_open = True
 
     def request(
-        self, action: str, timeout_s: float, descriptor: int | None = None, **fields: Any
+        self,
+        action: str,
+        timeout_s: float,
+        descriptor: int | None = None,
+        meanwhile: Callable[[], None] = lambda: None,
+        **fields: Any,
     ) -> dict[str, Any]:
         """Threads may queue requests. Each deadline starts when the one before is answered."""
         rights = (
@@ -86,6 +91,7 @@ class Worker:
                 self._socket.sendmsg([message], rights, socket.MSG_NOSIGNAL)
             before.wait()
             started = max(sent_at, self._answered_at)
+            meanwhile()
             self._socket.settimeout(timeout_s)
             reply: dict[str, Any] = {"id": None}
             while reply["id"] != number:  # an interrupted caller leaves its answer behind

@@ -57,7 +57,7 @@ def natural_order(path: Path) -> list[Any]:
 
 
 def as_image(image: Any, color: str) -> tuple[np.ndarray, str | None]:
-    """A uint8 (height, width, 3) array that nobody else holds, and the file it came from."""
+    """A uint8 (height, width, 3) array, either `image` itself or a new one, and its file."""
     if isinstance(image, np.ndarray):
         return _from_array(image), None
     if isinstance(image, (str, os.PathLike)):
@@ -159,7 +159,8 @@ def _from_array(array: np.ndarray) -> np.ndarray:
         )
     _check_size(array.shape[1], array.shape[0], "The array")
     if channels == 3:
-        return np.array(array, order="C")
+        is_usable = type(array) is np.ndarray and array.flags.c_contiguous
+        return array if is_usable else np.array(array, order="C")
     return cv2.cvtColor(
         np.ascontiguousarray(array), cv2.COLOR_GRAY2RGB if channels == 1 else cv2.COLOR_RGBA2RGB
     )
