@@ -125,7 +125,7 @@ def test_a_file_run_loses_no_frame_across_faults(rig, colors, device):
                 wait_for(lambda: on_tpu(segmenter))
                 rig.set(FAULTS[len(found) // 15 - 1])
         assert found == [(n, n % 3) for n in range(60)]
-        wait_for(lambda: stream.health.tpu_restarts == 3)
+        wait_for(lambda: stream.health.tpu_restarts >= 3)  # a busy machine may add a timeout
 
 
 def test_a_live_stream_goes_stale_and_keeps_trying(rig, colors):
@@ -264,9 +264,11 @@ def test_sigterm_stops_in_every_state(rig, colors, start, state):
     if not setting:
         run.next_record()
         rig.set("tpu_hang" if state == "hung" else "camera_stall")
-    time.sleep(1.5 if setting else 0.3)
+    if state.endswith("absent"):
+        wait_for(lambda: "Waiting for" in run.err or "Trying again" in run.err)
+    time.sleep(1.5 if state == "opening" else 0.3)
     run.stop()
-    assert not any(is_alive(pid) for _, pid in rig.events("opened"))
+    wait_for(lambda: not any(is_alive(pid) for _, pid in rig.events("opened")))
 
 
 def test_a_live_stream_drops_the_frame_that_hung(rig, colors):

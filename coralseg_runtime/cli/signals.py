@@ -7,10 +7,13 @@ import signal
 import socket
 import threading
 import time
+import traceback
+from types import FrameType
 
 from ..errors import Stopped
 
 _GRACE_S = 1.7
+_REPEAT_S = 0.05
 _SIGNALS = [
     getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)
 ]
@@ -34,14 +37,24 @@ def begin_finishing() -> None:
     _is_finishing.set()
 
 
-def _stop(*_: object) -> None:
-    if not _is_finishing.is_set():
+def _stop(_: int, frame: FrameType | None) -> None:
+    # A native module would turn Stopped into an ImportError. The signal is repeated until heeded.
+    if not _is_finishing.is_set() and not _is_importing(frame):
         begin_finishing()
         raise Stopped
 
 
+def _is_importing(frame: FrameType | None) -> bool:
+    files = (outer.f_code.co_filename for outer, _ in traceback.walk_stack(frame))
+    return "<frozen importlib._bootstrap>" in files
+
+
 def _exit_as_last_resort(woken: socket.socket, _keep_open: socket.socket) -> None:
     """A handler runs only when the main thread is in Python, not while it is stuck in a driver."""
-    woken.recv(1)
-    time.sleep(_GRACE_S)
+    (number,) = woken.recv(1)
+    deadline = time.monotonic() + _GRACE_S
+    while time.monotonic() < deadline:
+        time.sleep(_REPEAT_S)
+        if not _is_finishing.is_set() and os.name == "posix":
+            os.kill(os.getpid(), number)
     os._exit(0)

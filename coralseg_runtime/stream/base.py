@@ -94,7 +94,8 @@ class Stream(ABC):
     def close(self) -> None:
         self._stop()
         deadline = time.monotonic() + _JOIN_S
-        for thread in self._threads:
+        threads, self._threads = self._threads, []  # a second close must not wait again
+        for thread in threads:
             if thread is not threading.current_thread():
                 thread.join(max(0.0, deadline - time.monotonic()))
 
