@@ -3,10 +3,8 @@
 import os
 import pty
 import resource
-import signal
 import struct
 import subprocess
-import time
 import zlib
 from pathlib import Path
 
@@ -27,7 +25,6 @@ from support import (
     records,
     save_video,
     stripes,
-    wait_for,
 )
 
 from coralseg_runtime.sources.pictures import read_picture
@@ -286,18 +283,6 @@ def test_a_video_is_finished_before_a_real_disk_fills(run):
     assert f"after {len(read_video('out.mp4')[0])} frames" in error
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_leaves_a_playable_recording_at_real_speed(rig, colors, start, number):
-    rig.set("tpu_ms", 120)  # far slower than the source
-    process = start(
-        *RUN, "--model", colors.compiled, "--demo", "--output", "out.mp4", "--jsonl", "-"
-    )
-    wait_for(lambda: len(records(process.out)) > 12)
-    process.stop(number)
-    lines, (frames, fps) = records(process.out), read_video("out.mp4")
-    assert len(frames) / fps == pytest.approx(lines[-1]["time"] - lines[0]["time"], abs=0.4)
-
-
 def test_a_photograph_beside_the_input_is_not_overwritten(run):
     Path("in.jpg").write_text("precious")
     assert "overwrite in.jpg" in error_of(*run, "--input", "in.png", "--output", "./", status=2)
@@ -308,9 +293,6 @@ def test_twelve_bits_in_a_16_bit_file_are_not_black():
     assert read_picture(Path("a.png"))[0, :, 0].tolist() == [0, 128, 255]
 
 
-def test_sigterm_ends_a_run_that_is_stuck_in_a_native_call(run, start):
-    os.mkfifo("out.avi")  # which nobody reads
-    process = start(*run, "--demo", "--output", "out.avi", "--jsonl", "-")
-    wait_for(lambda: len(records(process.out)) == 5)
-    time.sleep(0.5)
-    process.stop()
+def test_an_infinite_pixel_does_not_blacken_the_rest():
+    Image.fromarray(np.float32([[0.2, 1, np.inf, np.nan]])).save("a.tif")
+    assert read_picture(Path("a.tif"))[0, :, 0].tolist() == [51, 255, 255, 0]

@@ -128,10 +128,11 @@ def _from_pil(image: Any, name: str) -> np.ndarray:
     if image.mode.startswith(("I", "F")):  # Pillow would clip these to white, not scale them
         grey = np.array(image)
         # Sensors put 10 to 14 bits in a 16-bit file, which at its full range would be black.
-        peak = float(np.nanmax(grey))
+        peak = float(grey[np.isfinite(grey)].max(initial=0))
         white = next((2**bits - 1 for bits in (8, 10, 12, 14, 16) if peak < 2**bits), peak)
         scale = 255 if image.mode == "F" and peak < 2 else 255 / white
-        return _from_array(np.clip(grey * np.float32(scale) + 0.5, 0, 255).astype(np.uint8))
+        levels = np.clip(grey * np.float32(scale) + 0.5, 0, 255)
+        return _from_array(np.nan_to_num(levels).astype(np.uint8))
     if ("A" in image.getbands()[1:] and image.mode != "LAB") or "transparency" in image.info:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return np.array(image if image.mode == "RGB" else image.convert("RGB"))
