@@ -77,6 +77,21 @@ def test_white_is_foreground_only_if_no_mask_has_a_1():
         )
 
 
+def test_white_is_the_foreground_where_that_is_class_0():
+    path = save("a.png", [[0, 255]])
+    reader = TruthReader(["person", "background"], np.eye(256, 3, dtype=np.uint8), [path])
+    assert reader.read(path, (1, 2)).tolist() == [[1, 0]]
+
+
+def test_a_class_that_a_mask_draws_white_is_not_ignored():
+    classes, _ = fit_classes(read_entries(["background", "crack", "spall"], "labels"), {}, 3, False)
+    mask = Image.fromarray(np.uint8([[0, 1]]))
+    mask.putpalette([0, 0, 0, 255, 255, 255, 255, 0, 0])
+    mask.save("a.png")
+    reader = TruthReader(list(classes.names), classes.palette, [Path("a.png")])
+    assert reader.read(Path("a.png"), (1, 2)).tolist() == [[0, 1]]
+
+
 def test_a_palette_that_an_editor_renumbered_is_read_by_colour():
     classes, _ = fit_classes(read_entries("voc", "labels"), {}, 21, False)
     image = Image.fromarray(np.uint8([[0, 1]]))

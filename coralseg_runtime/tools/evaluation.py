@@ -67,7 +67,8 @@ def evaluate(
         if reader is None:
             reader = TruthReader(result.labels, result.palette, (path for _, path in pairs))
             if reader.is_black_and_white:
-                log.warning("The masks are black and white, so white is %r.", result.labels[1])
+                white = result.labels[reader.white_id]
+                log.warning("The masks are black and white, so white is %r.", white)
         scores.add(reader.read(mask, result.mask.shape), result.mask, result.device)
     return scores.report()
 

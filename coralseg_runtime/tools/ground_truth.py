@@ -8,11 +8,13 @@ from typing import Iterable
 import numpy as np
 
 from ..errors import InputError
+from ..model.classes import Classes
 from ..model.datasets import CAMVID_COLORS, CITYSCAPES_LABEL_IDS, DATASETS
 from ..sources.pictures import open_picture
 
 IGNORE = 255
-_VOID_COLORS = ((224, 224, 192), (255, 255, 255), (0, 0, 0))  # unless a class has the colour
+_VOC_BORDER = (224, 224, 192)
+_VOID_COLORS = (_VOC_BORDER, (255, 255, 255), (0, 0, 0))  # unless a class has the colour
 
 
 class TruthReader:
@@ -20,6 +22,7 @@ class TruthReader:
         self._count = len(labels)
         # Only the whole set tells 255 as foreground from 255 as "ignore": does a 1 ever occur?
         self.is_black_and_white = self._count == 2 and all(map(_is_black_and_white, paths))
+        self.white_id = 0 if Classes(labels, {}).background == [1] else 1
         self._ids: dict[tuple[int, ...], int] = dict.fromkeys(_VOID_COLORS, IGNORE)
         if labels[:11] == list(DATASETS["camvid"])[:11]:
             for name, colors in CAMVID_COLORS.items():
@@ -34,7 +37,7 @@ class TruthReader:
                 f"{size_hw[1]}x{size_hw[0]}. Resize the mask with nearest-neighbour sampling."
             )
         if self.is_black_and_white:
-            return (rgb[..., 0] > 0).astype(np.uint8)
+            return np.where(rgb[..., 0], self.white_id, 1 - self.white_id).astype(np.uint8)
         if values.ndim == 3:
             values = rgb[..., 0]
             if (rgb != values[..., None]).any() or self._wrong_ids(values).size:
@@ -58,8 +61,16 @@ class TruthReader:
     def _palette_is_reordered(self, indices: np.ndarray, rgb: np.ndarray) -> bool:
         """An editor or optimiser keeps a mask's colours, but numbers them as it likes."""
         used, places = np.unique(indices, return_index=True)
-        ids = [self._ids.get(tuple(color)) for color in rgb.reshape(-1, 3)[places].tolist()]
-        return None not in ids and len(set(ids)) == len(ids) > 1 and ids != used.tolist()
+        colors = [tuple(color) for color in rgb.reshape(-1, 3)[places].tolist()]
+        ids = [self._ids.get(color) for color in colors]
+        if None in ids or not len(set(ids)) == len(ids) > 1:
+            return False
+        # Black or white at a class's index proves nothing: it may be that class's colour here.
+        return any(
+            class_id != index
+            and (class_id != IGNORE or color == _VOC_BORDER or index >= self._count)
+            for index, color, class_id in zip(used.tolist(), colors, ids)
+        )
 
     def _from_colors(self, path: Path, rgb: np.ndarray) -> np.ndarray:
         packed = (rgb.astype(np.int32) << (16, 8, 0)).sum(axis=2)
