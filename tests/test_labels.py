@@ -128,6 +128,7 @@ def test_a_wrong_count_warns_and_ids_keep_their_names(count, names):
             ("wall", "building, edifice", "floor, flooring"),
         ),
         ("0 zone 1\n1 zone 2\n2 sky", ("zone 1", "zone 2", "sky")),
+        ("0 road\n1 limit: 30\n2: lane=2", ("road", "limit: 30", "lane=2")),
         ("names: [no, on, 7]", ("no", "on", "7")),
     ],
 )

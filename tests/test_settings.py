@@ -80,3 +80,9 @@ def test_inspect_shows_the_split_and_the_cut(data):
     )
     assert report["settings"]["labels"] == {"value": "voc", "source": "catalogue"}
     assert "covers -1 to 0.992" in call(*CORALSEG, "inspect", "m.tflite").stdout
+
+
+@pytest.mark.parametrize("name", ["caffe", "Caffe"])
+def test_caffe_means_blue_first(colors, name):
+    description = load_model(colors.plain, {"normalize": name}).description
+    assert description["channel_order"] == "bgr"

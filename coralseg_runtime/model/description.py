@@ -64,7 +64,7 @@ def describe(
     )
     calibrated_input = calibrated(graph, picture.tensor_index)
     offer("assumed", {"normalize": infer_normalization(calibrated_input)})
-    if settings["normalize"].value == "caffe":
+    if settings["normalize"].value.lower() == "caffe":
         offer("assumed", {"channel_order": "bgr"})
     offer("default", {**_DEFAULTS, "labels": None, "palette": None})
     if settings["scores"].value == "ids" and output.channels > 1:

@@ -158,7 +158,8 @@ def _from_words(lines: list[str]) -> list[Entry]:
 def _split_words(line: str) -> list[str]:
     """The numbers at a line's start and end, with what lies between them as one name."""
     line = re.sub(r"^(\d+)( *[:=.)](?!\d)| - )", r"\1 ", line)  # "0: road", "0 - road"
-    line = re.sub(r"[:=] *(\d+|#\w{6})$", r" \1", line)  # "road=0"
+    line = re.sub(r"[:=] *(#\w{6})$", r" \1", line)
+    line = re.sub(r"^(?!\d+ )(.*)[:=] *(\d+)$", r"\1 \2", line)  # "road=0", but not "1 limit: 30"
     words = [_plain_number(word) for word in line.split()]
     is_value = [is_integer(word) or bool(_HEX_COLOR.fullmatch(word)) for word in words]
     if all(is_value):
