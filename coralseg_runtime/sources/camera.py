@@ -39,10 +39,11 @@ class Camera(LiveSource):
             if not ok or not (stamp_s or image.any()):
                 raise SourceError(f"{self.name} {self._why_not()} {describe_cameras()}")
             self._check_size(image)
-            # The driver's time shows a frame's true age even if it lay in a buffer.
-            is_our_clock = -0.1 < time.monotonic() - stamp_s < STALL_S
+            is_our_clock = False
             while True:
                 now = time.monotonic()
+                # The driver's time shows a frame's true age even if it lay in a buffer.
+                is_our_clock = is_our_clock or -0.1 < now - stamp_s < STALL_S
                 yield Picture(image, "bgr", min(stamp_s, now) if is_our_clock else now)
                 previous, previous_stamp_s, asked_at = image, stamp_s, time.monotonic()
                 ok, image = capture.read()
