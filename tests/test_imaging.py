@@ -11,7 +11,9 @@ from coralseg_runtime.imaging.fit import fit_frame
 from coralseg_runtime.imaging.overlay import blend
 from coralseg_runtime.imaging.scale import input_table
 
-many = settings(max_examples=300, deadline=None, suppress_health_check=list(HealthCheck))
+many = settings(
+    max_examples=300, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
+)
 
 
 def dense(scores, size_hw, align):
