@@ -14,6 +14,7 @@ import struct
 import threading
 from pathlib import Path
 
+from ..procfs import parent_of
 from .libedgetpu import Tpu
 from .sysfs import device_node, read_sysfs
 
@@ -49,10 +50,10 @@ def lock_holder(path: str) -> str | None:
             return None
         pid = struct.unpack("3i", client.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0]
     try:
-        status = Path(f"/proc/{pid}/stat").read_text()
+        parent = parent_of(pid)
     except OSError:
         return f"process {pid}"
-    return f"{_name_process(int(status.rpartition(')')[2].split()[1]))} through its worker {pid}"
+    return f"{_name_process(parent)} through its worker {pid}"
 
 
 def other_holder(tpu: Tpu) -> str | None:

@@ -9,6 +9,8 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from ..procfs import cpu_time_s, parent_of
+
 
 class Stopwatch:
     def __init__(self) -> None:
@@ -32,7 +34,7 @@ def usage() -> Usage:
     for pid in [os.getpid(), *child_pids()]:
         with contextlib.suppress(OSError):
             if pid != os.getpid():
-                cpu_s += sum(map(int, _stat(pid)[11:13])) / os.sysconf("SC_CLK_TCK")
+                cpu_s += cpu_time_s(pid)
             for key, kb in re.findall(
                 r"(VmRSS|VmHWM):\s*(\d+)", Path(f"/proc/{pid}/status").read_text()
             ):
@@ -44,11 +46,6 @@ def child_pids() -> list[int]:
     children = []
     for folder in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError, IndexError):
-            if int(_stat(int(folder.name))[1]) == os.getpid():
+            if parent_of(int(folder.name)) == os.getpid():
                 children.append(int(folder.name))
     return children
-
-
-def _stat(pid: int) -> list[str]:
-    """The fields after the process's name, which may itself hold spaces."""
-    return Path(f"/proc/{pid}/stat").read_text(errors="replace").rpartition(")")[2].split()
