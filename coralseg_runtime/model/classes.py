@@ -23,7 +23,7 @@ _IGNORED = ("ignore", "ignored", "void", "unlabeled", "unlabelled", "border", "b
 class Classes:
     def __init__(self, names: Sequence[str], colors: dict[int, Color]) -> None:
         self.names = tuple(names)
-        self.background = [i for i, name in enumerate(names) if _plain(name) in _BACKGROUND]
+        self.background = background_ids(names)
         known = {**_dataset_colors(names, self.background), **colors}
         self.palette = np.array([known.get(i) or distinct_color(i) for i in range(256)], np.uint8)
 
@@ -46,6 +46,10 @@ class Classes:
         listed = ", ".join(self.names[:30]) + (", ..." if len(self.names) > 30 else "")
         hint = f"Did you mean {close[0]!r}?" if close else f"The classes are: {listed}."
         raise UsageError(f"The model has no class {name!r}. {hint}")
+
+
+def background_ids(names: Sequence[str]) -> list[int]:
+    return [i for i, name in enumerate(names) if _plain(name) in _BACKGROUND]
 
 
 def read_entries(value: Any, role: str) -> dict[int, Entry]:

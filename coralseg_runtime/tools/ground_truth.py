@@ -8,7 +8,7 @@ from typing import Iterable
 import numpy as np
 
 from ..errors import InputError
-from ..model.classes import Classes
+from ..model.classes import background_ids
 from ..model.datasets import CAMVID_COLORS, CITYSCAPES_LABEL_IDS, DATASETS
 from ..sources.pictures import open_picture
 
@@ -22,7 +22,7 @@ class TruthReader:
         self._count = len(labels)
         # Only the whole set tells 255 as foreground from 255 as "ignore": does a 1 ever occur?
         self.is_black_and_white = self._count == 2 and all(map(_is_black_and_white, paths))
-        self.white_id = 0 if Classes(labels, {}).background == [1] else 1
+        self.white_id = 0 if background_ids(labels) == [1] else 1
         self._ids: dict[tuple[int, ...], int] = dict.fromkeys(_VOID_COLORS, IGNORE)
         if labels[:11] == list(DATASETS["camvid"])[:11]:
             for name, colors in CAMVID_COLORS.items():
