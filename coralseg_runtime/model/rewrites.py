@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Iterable, NamedTuple
 
-from .graph import EDGETPU_OP, Graph, Op, Operator
+from .graph import EDGETPU_OP, Graph, Op
 from .signature import Layout, constant_integers
 
 
@@ -15,7 +15,6 @@ class Cut(NamedTuple):
     graph: Graph
     output: Layout
     align: str
-    removed: list[Operator]
 
 
 def cut_tail(graph: Graph, output: Layout) -> Cut | None:
@@ -50,9 +49,7 @@ def cut_tail(graph: Graph, output: Layout) -> Cut | None:
     if not (1 < height <= output.height and 1 < width <= output.width and channels > 1):
         return None
     align = "corners" if resize.option(2, "B") else "centers" if resize.option(3, "B") else "origin"
-    shorter = keep_only(graph, [index])
-    removed = [op for op in graph.operators if op not in shorter.operators]
-    return Cut(shorter, Layout(index, scores, height, width, channels), align, removed)
+    return Cut(keep_only(graph, [index]), Layout(index, scores, height, width, channels), align)
 
 
 def keep_only(graph: Graph, outputs: Iterable[int], inputs: Iterable[int] | None = None) -> Graph:
