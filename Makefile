@@ -37,11 +37,11 @@ lint: $(VENV)/installed-lint $(VENV)/installed-test
 	$(VENV)/bin/mypy
 
 soak: $(VENV)/installed-test
-	$(VENV)/bin/python tests/soak.py
-	$(VENV)/bin/python tests/soak_wall.py
+	PYTHONPATH=tests $(VENV)/bin/python benchmarks/soak.py
+	PYTHONPATH=tests $(VENV)/bin/python benchmarks/soak_wall.py
 
 figures: $(VENV)/installed-test
-	$(VENV)/bin/python tests/figures.py $(ARGS)
+	PYTHONPATH=tests $(VENV)/bin/python benchmarks/figures.py $(ARGS)
 
 # An editable install follows the Python files by itself, but not these.
 $(VENV)/installed: pyproject.toml $(wildcard setup.py $(addprefix coralseg_runtime/,*.[ch] */*.[ch] */*/*.[ch]))

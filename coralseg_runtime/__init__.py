@@ -35,8 +35,8 @@ __all__ = [
 
 if TYPE_CHECKING:
     from .frame import Frame
-    from .imaging.regions import Region
-    from .result import Segmentation
+    from .results.regions import Region
+    from .results.segmentation import Segmentation
     from .segmenter import Segmenter
     from .sources.feed import Feed
     from .stream import Health, Stream
@@ -47,8 +47,8 @@ _MODULES = {
     "Feed": "sources.feed",
     "Frame": "frame",
     "Health": "stream",
-    "Region": "imaging.regions",
-    "Segmentation": "result",
+    "Region": "results.regions",
+    "Segmentation": "results.segmentation",
     "Segmenter": "segmenter",
     "Stream": "stream",
     "Zone": "zones",

@@ -13,12 +13,12 @@ from .engine.leases import Requester, Slot
 from .errors import DeviceError, InputError
 from .frame import Frame
 from .imaging.fit import cut_tiles
-from .imaging.grid import Grid
-from .imaging.prediction import Prediction
-from .imaging.tiles import TileBlender
 from .model.description import Description
 from .model.plan import Plan
-from .result import Segmentation
+from .results.grid import Grid
+from .results.prediction import Prediction
+from .results.segmentation import Segmentation
+from .results.tiles import TileBlender
 from .system.memory import check_fits, reporting_memory
 from .tasks import Task, task_for
 

@@ -21,7 +21,7 @@ from .model.loading import PathLike, load_model
 from .model.plan import plans_for
 from .model.settings import NAMES, checked
 from .pipeline import Pipeline
-from .result import Segmentation
+from .results.segmentation import Segmentation
 from .sources import open_source
 from .sources.base import LiveSource
 from .sources.pictures import as_image
@@ -29,7 +29,7 @@ from .stream import Stream
 from .stream.live import LiveStream
 from .stream.options import StreamOptions
 from .stream.ordered import OrderedStream
-from .stream.zone_watch import ZoneWatch
+from .watching.zone_watch import ZoneWatch
 from .zones import Zone
 
 __all__ = ["Segmenter"]

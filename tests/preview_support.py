@@ -17,7 +17,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from support import COLORS, missing, need, plain, wait_for
 
 from coralseg_runtime import Feed, Segmenter
-from coralseg_runtime.painting import Style
+from coralseg_runtime.results.painting import Style
 from coralseg_runtime.sinks.base import Painter, pump
 from coralseg_runtime.sinks.preview.access import listen
 from coralseg_runtime.sinks.preview.server import Preview

@@ -13,7 +13,7 @@ from PIL import Image
 from support import call, plain, save_video, stripes, wait_for
 
 from coralseg_runtime import Segmenter, SourceError, StaleResultError, UsageError
-from coralseg_runtime.imaging.grid import Grid
+from coralseg_runtime.results.grid import Grid
 
 
 @pytest.fixture

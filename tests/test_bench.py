@@ -9,7 +9,7 @@ from support import CORALSEG, astronaut, call, error_of, need, records, report_o
 from tiny_yolo import save_yolo
 
 from coralseg_runtime.imaging import kernel
-from coralseg_runtime.tools.stopwatch import usage
+from coralseg_runtime.tools.bench.stopwatch import usage
 
 
 def test_bench_alternates_and_closes_the_device(rig, colors):

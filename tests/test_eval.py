@@ -9,8 +9,8 @@ from support import CORALSEG, call, error_of, plain, report_of, stripes
 
 from coralseg_runtime.errors import InputError
 from coralseg_runtime.labels.classes import Classes, fit_classes, read_entries
-from coralseg_runtime.tools.ground_truth import Numbering, TruthReader
-from coralseg_runtime.tools.pairing import find_pairs
+from coralseg_runtime.tools.eval.ground_truth import Numbering, TruthReader
+from coralseg_runtime.tools.eval.pairing import find_pairs
 
 
 def save(path, array):

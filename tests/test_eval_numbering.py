@@ -11,8 +11,8 @@ from tiny_models import SQUARE, Net
 from coralseg_runtime.errors import InputError
 from coralseg_runtime.labels.classes import Classes
 from coralseg_runtime.labels.datasets import DATASETS
-from coralseg_runtime.tools.evaluation import Scores
-from coralseg_runtime.tools.ground_truth import Numbering, TruthReader
+from coralseg_runtime.tools.eval.evaluation import Scores
+from coralseg_runtime.tools.eval.ground_truth import Numbering, TruthReader
 
 VOC, CITYSCAPES = list(DATASETS["voc"]), list(DATASETS["cityscapes"])
 

@@ -18,9 +18,9 @@ from support import call, save_video, scene, wait_for
 from coralseg_runtime import Feed, Segmenter, Zone
 from coralseg_runtime.cli.cameras import settle_cameras
 from coralseg_runtime.cli.zone_outputs import ZoneOutputs
-from coralseg_runtime.painting import Style
-from coralseg_runtime.sinks.event_folder import EventFolder
-from coralseg_runtime.sinks.events import Events
+from coralseg_runtime.results.painting import Style
+from coralseg_runtime.sinks.events.folder import EventFolder
+from coralseg_runtime.sinks.events.saving import Events
 
 RED, GREEN = 0, 1
 

@@ -110,7 +110,7 @@ def test_a_picture_that_will_not_fit_is_refused_and_the_rest_are_done(colors):
 @pytest.mark.parametrize(
     ("after", "output", "status"),
     [
-        ("stream.read_ahead:developed", "out", 2),
+        ("stream.read_ahead:as_upright", "out", 2),
         ("sinks.base:paint", "a.png", 1),
         ("sinks.base:paint", "a.mp4", 1),
     ],
@@ -123,7 +123,7 @@ def test_running_out_later_gives_the_size_and_no_traceback(colors, after, output
 
 def test_an_overlay_that_will_not_fit_is_refused_before_it_is_drawn(colors):
     flags = ("--input", save_photo("in.jpg"), "--output", "out")
-    errors = run_with_little_left(colors, "sinks.pictures:check_fits", 30, 2, *flags)
+    errors = run_with_little_left(colors, "sinks.files.pictures:check_fits", 30, 2, *flags)
     assert "The overlay of in.jpg is 4000x3000, which needs about" in errors
 
 

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from support import need
 
-from coralseg_runtime.imaging import legend
-from coralseg_runtime.system import fonts
+from coralseg_runtime.drawing import fonts, legend
 
 
 @pytest.fixture(autouse=True)

@@ -10,9 +10,9 @@ from mosquitto import PASSWORD, USER, Mosquitto
 from support import RUN, call, save_video, scene, wait_for
 
 from coralseg_runtime import Feed, Segmenter, Zone
-from coralseg_runtime.sinks import mqtt
-from coralseg_runtime.sinks.broker import Broker
-from coralseg_runtime.sinks.home_assistant import Topics
+from coralseg_runtime.sinks.mqtt import publisher as mqtt
+from coralseg_runtime.sinks.mqtt.broker import Broker
+from coralseg_runtime.sinks.mqtt.home_assistant import Topics
 
 STATUS, HEALTH, GATE = (f"coralseg/n/{end}" for end in ("status", "a/health", "a/zones/gate"))
 OCCUPANCY = "homeassistant/binary_sensor/coralseg_n/a_gate_occupancy/config"

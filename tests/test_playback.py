@@ -13,8 +13,8 @@ import numpy as np
 import pytest
 from support import need
 
-from coralseg_runtime.sinks.encoder import Encoder
-from coralseg_runtime.sinks.mp4_ending import drop_torn_piece
+from coralseg_runtime.sinks.video.encoder import Encoder
+from coralseg_runtime.sinks.video.mp4_ending import drop_torn_piece
 
 COLORS = [(220, 40, 40), (40, 200, 60), (30, 60, 220), (128, 128, 128)]
 FLAGS = (

@@ -13,7 +13,7 @@ from preview_support import HOSTILE, Server, next_jpeg
 from support import RUN, call, error_of, load, need, plain, wait_for
 
 from coralseg_runtime import Segmenter
-from coralseg_runtime.painting import Style
+from coralseg_runtime.results.painting import Style
 from coralseg_runtime.sinks.base import Painter
 from coralseg_runtime.sinks.preview import access, feed
 from coralseg_runtime.sinks.preview.server import Preview

@@ -14,7 +14,7 @@ from preview_support import HOSTILE, Server, StoredEvents, next_jpeg, previewing
 from support import RUN, save_video, scene, stripes, wait_for
 
 from coralseg_runtime import Segmenter, Zone
-from coralseg_runtime.painting import Style
+from coralseg_runtime.results.painting import Style
 from coralseg_runtime.sinks.base import Painter
 from coralseg_runtime.sinks.preview import feed
 from coralseg_runtime.sinks.preview.access import listen

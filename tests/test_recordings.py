@@ -28,8 +28,8 @@ from video_tools import encoder_of, probe
 
 from coralseg_runtime import Segmentation, Segmenter
 from coralseg_runtime.errors import OutputError
-from coralseg_runtime.sinks import encoder
-from coralseg_runtime.sinks.video import Recording, VideoSink
+from coralseg_runtime.sinks.video import encoder
+from coralseg_runtime.sinks.video.output import Recording, VideoSink
 from coralseg_runtime.sources import open_input
 
 

@@ -47,7 +47,7 @@ def test_sigterm_ends_a_run_that_is_stuck_in_a_native_call(colors, start):
     ("stuck", "status", "outcome"),
     [
         ("stream.base.Stream", 0, "Nothing was lost"),
-        ("sinks.video.Recording", 1, "Unfinished, and perhaps damaged: out.mp4"),
+        ("sinks.video.output.Recording", 1, "Unfinished, and perhaps damaged: out.mp4"),
     ],
 )
 def test_a_wedged_shutdown_says_so(colors, start, stuck, status, outcome):

@@ -13,10 +13,10 @@ from coralseg_runtime import ModelError, Segmenter
 from coralseg_runtime.engine.runtime import LITERT, import_runtime, runtime_for
 from coralseg_runtime.frame import Frame
 from coralseg_runtime.imaging.axis import Axis
-from coralseg_runtime.imaging.instances import Detections
-from coralseg_runtime.imaging.regions import instance_region
 from coralseg_runtime.model.loading import load_model
 from coralseg_runtime.model.plan import plans_for
+from coralseg_runtime.results.instances import Detections
+from coralseg_runtime.results.regions import instance_region
 from coralseg_runtime.tasks import task_for
 
 LAYOUTS = {

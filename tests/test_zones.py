@@ -8,7 +8,7 @@ import pytest
 from support import astronaut, load, plain, save_video, scene, wait_for
 
 from coralseg_runtime import Feed, Segmentation, UsageError, Zone
-from coralseg_runtime.painting import ZONE_COLORS
+from coralseg_runtime.results.painting import ZONE_COLORS
 
 # A letter for each frame of a video at 10 fps: empty, red, or black.
 PICTURES = {".": scene(1), "R": scene(0), "_": np.zeros((48, 64, 3), np.uint8)}

@@ -8,8 +8,8 @@ import os
 from typing import Any, Iterator
 
 from ..errors import UsageError
-from ..tools.benchmark import benchmark
-from ..tools.run_meter import USUAL_S, RunMeter
+from ..tools.bench.benchmark import benchmark
+from ..tools.bench.run_meter import USUAL_S, RunMeter
 from . import run
 from .console import OPENCV_SPINS, print_table
 from .model_flags import add_model_flags, segmenter_options

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Iterator
 
 from ..errors import DownloadError, InputError, ModelError, UsageError
 from ..labels.classes import Classes
-from ..painting import Style
-from ..sinks.encoder import CONTAINERS
+from ..results.painting import Style
+from ..sinks.video.encoder import CONTAINERS
 from ..sources import open_camera, open_input, open_source
 from ..sources.base import FileSource, LiveSource
 from ..sources.demo import Demo

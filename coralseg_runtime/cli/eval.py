@@ -12,9 +12,9 @@ from tqdm import tqdm
 from ..errors import UsageError
 from ..model.loading import load_model
 from ..segmenter import Segmenter
-from ..tools.evaluation import compare, evaluate, sweep_settings
-from ..tools.ground_truth import Numbering
-from ..tools.pairing import find_pairs, find_pictures
+from ..tools.eval.evaluation import compare, evaluate, sweep_settings
+from ..tools.eval.ground_truth import Numbering
+from ..tools.eval.pairing import find_pairs, find_pictures
 from .console import print_table
 from .model_flags import add_model_flags, segmenter_options, settings_from
 from .options import Parser, number

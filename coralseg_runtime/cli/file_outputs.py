@@ -7,10 +7,10 @@ from pathlib import Path
 
 from ..errors import UsageError
 from ..sinks.base import Painter, Sink
-from ..sinks.files import FrameNames, prepare_folder, protect_inputs, protect_neighbours
-from ..sinks.jsonl import JsonLines
-from ..sinks.overlays import names_folder, overlay_sink
-from ..sinks.pictures import MaskFolder, OverlayFolder
+from ..sinks.files.jsonl import JsonLines
+from ..sinks.files.overlays import names_folder, overlay_sink
+from ..sinks.files.paths import FrameNames, prepare_folder, protect_inputs, protect_neighbours
+from ..sinks.files.pictures import MaskFolder, OverlayFolder
 from ..sources.base import FileSource
 from ..sources.pictures import Pictures
 from .cameras import Camera

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING
 
 from ..errors import OutputError
 from ..sinks.base import Painter, Sink
-from ..sinks.status import StatusBoard
-from ..sinks.systemd import Notifier
-from ..sinks.terminal import ProgressBar, StatusLine
+from ..sinks.status.board import StatusBoard
+from ..sinks.status.systemd import Notifier
+from ..sinks.status.terminal import ProgressBar, StatusLine
 from ..sinks.window import Window, why_no_window
 from ..sources.base import FileSource, LiveSource
 from ..sources.pictures import Pictures
@@ -25,7 +25,7 @@ from .watching import Watch
 from .zone_outputs import ZoneOutputs
 
 if TYPE_CHECKING:
-    from ..sinks.events import Events
+    from ..sinks.events.saving import Events
     from ..sinks.preview.access import Access
 
 log = logging.getLogger("coralseg")

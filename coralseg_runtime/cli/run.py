@@ -11,7 +11,7 @@ import cv2
 from ..errors import InputError, SourceError, Stopped
 from ..segmenter import Segmenter
 from ..sinks.base import Sink
-from ..sinks.terminal import Tally
+from ..sinks.status.terminal import Tally
 from ..sources.base import FileSource, LiveSource
 from .cameras import Camera, settle_cameras
 from .console import become_verbose

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import os
 
-from ..painting import DEFAULT_OPACITY
+from ..results.painting import DEFAULT_OPACITY
 from .model_flags import add_model_flags
 from .options import (
     PREFIX,

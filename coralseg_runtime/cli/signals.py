@@ -16,7 +16,7 @@ from ..errors import Stopped
 
 if TYPE_CHECKING:
     from ..sinks.base import Sink
-    from ..sinks.events import Events
+    from ..sinks.events.saving import Events
 
 log = logging.getLogger("coralseg")
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..errors import DownloadError, SetupError, UsageError
 from ..segmenter import Segmenter
-from ..sinks.systemd import notify
+from ..sinks.status.systemd import notify
 from ..system.backoff import Backoff
 
 log = logging.getLogger("coralseg")

@@ -10,14 +10,14 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..sinks.event_folder import is_full
-from ..sinks.files import prepare_folder
+from ..sinks.events.folder import is_full
+from ..sinks.files.paths import prepare_folder
 from .cameras import Camera
 from .signals import watch_outputs
 from .watching import Watch
 
 if TYPE_CHECKING:
-    from ..sinks.events import Events
+    from ..sinks.events.saving import Events
 
 log = logging.getLogger("coralseg")
 
@@ -27,7 +27,7 @@ class ZoneOutputs:
         self._cameras, self._flags = cameras, cameras[0].flags
         flags, blaming = self._flags, cameras[0].blaming
         if flags.mqtt:
-            from ..sinks.broker import Broker
+            from ..sinks.mqtt.broker import Broker
 
             with blaming("mqtt"):
                 self._broker = Broker.at(flags.mqtt)
@@ -42,7 +42,7 @@ class ZoneOutputs:
     def open(self, watches: list[Watch], stack: ExitStack) -> Events | None:
         flags, events = self._flags, None
         if flags.events:
-            from ..sinks.events import Events
+            from ..sinks.events.saving import Events
 
             events = Events(Path(flags.events).expanduser(), flags.keep)
             stack.callback(events.close)
@@ -50,7 +50,7 @@ class ZoneOutputs:
             for watch, camera in zip(watches, self._cameras):
                 watch.sinks.append(events.add_camera(watch.stream, camera.style, watch.is_live))
         if flags.mqtt:
-            from ..sinks.mqtt import Mqtt
+            from ..sinks.mqtt.publisher import Mqtt
 
             node = flags.node or re.sub(r"[^\w.-]", "_", socket.gethostname())
             streams = [watch.stream for watch in watches]

@@ -15,7 +15,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import Image
 from std_msgs.msg import String
 
-from ..result import Segmentation
+from ..results.segmentation import Segmentation
 from ..sinks.base import Painter, Sink
 from ..stream import Health, Stream
 from .inputs import Inputs

@@ -9,15 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import CoralSegError, UsageError
-from ..painting import Style
-from ..result import Segmentation
+from ..results.painting import Style
+from ..results.segmentation import Segmentation
 from ..sources.base import FileSource
 from ..sources.pictures import Pictures
 from ..stream import Stream
 from .base import Painter, Sink, pump
-from .files import FrameNames, prepare_folder, protect_inputs, protect_neighbours
-from .overlays import names_folder, overlay_sink
-from .pictures import OverlayFolder
+from .files.overlays import names_folder, overlay_sink
+from .files.paths import FrameNames, prepare_folder, protect_inputs, protect_neighbours
+from .files.pictures import OverlayFolder
 
 log = logging.getLogger("coralseg")
 

@@ -9,9 +9,9 @@ from weakref import WeakKeyDictionary
 import cv2
 import numpy as np
 
-from ..imaging.legend import notice_card
-from ..painting import Style, blurred, paint
-from ..result import Segmentation
+from ..drawing.legend import notice_card
+from ..results.painting import Style, blurred, paint
+from ..results.segmentation import Segmentation
 from ..stream import Health, Stream
 
 _IDLE_S = 0.5

@@ -14,7 +14,7 @@ import numpy as np
 
 from ..errors import OutputError, Stopped
 from ..imaging.fit import letterbox
-from ..result import Segmentation
+from ..results.segmentation import Segmentation
 from ..stream import Health
 from ..system.child import Child
 from .base import Painter, Sink, blind_card

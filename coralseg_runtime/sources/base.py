@@ -37,7 +37,7 @@ class Undecoded(ABC):
 LiveFrames = Generator[Union[Frame, Undecoded, None], None, None]
 
 
-def developed(frame: Frame | Undecoded, color: str, rotate: int = 0) -> Frame:
+def as_upright(frame: Frame | Undecoded, color: str, rotate: int = 0) -> Frame:
     """A source's frame as a result holds it: in the caller's colour order, and upright."""
     if isinstance(frame, Undecoded):
         frame = frame.decoded(color)
@@ -67,7 +67,7 @@ class LiveSource(ABC):
                     if frame:
                         _check(frame)
                         if not has_given:  # only decoding shows that it can be decoded
-                            developed(frame, "bgr")
+                            as_upright(frame, "bgr")
                         has_given, give_up_at = True, None
                 except SourceError as damage:
                     frame, give_up_at = None, give_up_at or time.monotonic() + STALL_S
@@ -92,7 +92,7 @@ def _check(frame: Frame | Undecoded) -> None:
         raise SourceError(f"{dtype} of shape {shape}")
 
 
-class Wish:
+class AskedMode:
     """The size and rate that were asked of a source, if any."""
 
     def __init__(self, size_wh: tuple[int, int] | None, fps: float | None) -> None:

@@ -14,7 +14,7 @@ import cv2
 
 from ..errors import SourceError
 from ..frame import Frame
-from .base import STALL_S, LiveFrames, LiveSource, Wish
+from .base import STALL_S, AskedMode, LiveFrames, LiveSource
 from .camera_lock import CameraLock
 from .camera_mode import Mode, choose_mode
 from .pictures import natural_order
@@ -26,17 +26,17 @@ _SYSFS = Path("/sys/class/video4linux")
 class Camera(LiveSource):
     def __init__(self, path: str, size_wh: tuple[int, int] | None, fps: float | None) -> None:
         self.name = f"Camera {path}"
-        self._wish, self._lock = Wish(size_wh, fps), CameraLock(path)
+        self._asked, self._lock = AskedMode(size_wh, fps), CameraLock(path)
         os.environ.setdefault("OPENCV_VIDEOIO_V4L_SELECT_TIMEOUT", str(int(STALL_S)))  # not 10 s
 
     def frames(self, is_wanted: Callable[[], bool]) -> LiveFrames:
         with self._lock.held() as node:
             capture = _open(node)
             try:
-                mode = choose_mode(capture, self._wish) if capture.isOpened() else None
+                mode = choose_mode(capture, self._asked) if capture.isOpened() else None
                 if mode and capture.grab():
                     remedy = f"`v4l2-ctl -d {node} --list-formats-ext` shows what it has."
-                    self._wish.compare(self.name, mode.size_hw, mode.fps, remedy)
+                    self._asked.compare(self.name, mode.size_hw, mode.fps, remedy)
                     yield from _grabbed(capture, mode, is_wanted)
                     raise SourceError(f"{self.name} stopped giving frames. Check its cable.")
             finally:

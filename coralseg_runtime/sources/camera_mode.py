@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import cv2
 
-from .base import Wish
+from .base import AskedMode
 from .raw import JPEG
 
 _USUAL_FPS = 30.0
@@ -22,29 +22,29 @@ class Mode(NamedTuple):
     fps: float  # 0 if the driver does not say
 
 
-def choose_mode(capture: cv2.VideoCapture, wish: Wish) -> Mode:
+def choose_mode(capture: cv2.VideoCapture, asked: AskedMode) -> Mode:
     """MJPG costs four times as much to decode, so it is used only where it comes nearer.
 
     USB 2 has room for 720p at 30 frames a second only as MJPG, but OpenCV prefers YUYV.
     """
-    plain = _ask(capture, wish)
-    if not any(_shortfall(plain, wish)) or _ask_format(capture, JPEG) == plain.format:
+    plain = _ask(capture, asked)
+    if not any(_shortfall(plain, asked)) or _ask_format(capture, JPEG) == plain.format:
         return _mode_of(capture)
-    compressed = _ask(capture, wish)
-    if _shortfall(compressed, wish) < _shortfall(plain, wish):
+    compressed = _ask(capture, asked)
+    if _shortfall(compressed, asked) < _shortfall(plain, asked):
         return compressed
     _ask_format(capture, plain.format)
-    return _ask(capture, wish)
+    return _ask(capture, asked)
 
 
-def _ask(capture: cv2.VideoCapture, wish: Wish) -> Mode:
-    if wish.size_wh:
-        wanted = wish.size_wh
+def _ask(capture: cv2.VideoCapture, asked: AskedMode) -> Mode:
+    if asked.size_wh:
+        wanted = asked.size_wh
         for width, height in (wanted, *sorted(_CORAL_SIZES_WH, key=lambda s: _distance(s, wanted))):
             capture.set(cv2.CAP_PROP_FRAME_WIDTH, width)
             if capture.set(cv2.CAP_PROP_FRAME_HEIGHT, height):  # OpenCV sends the two together
                 break
-    fps = max(1.0, wish.fps or _USUAL_FPS)  # OpenCV rounds it to a whole number
+    fps = max(1.0, asked.fps or _USUAL_FPS)  # OpenCV rounds it to a whole number
     for rate in (fps, *sorted(_CORAL_RATES, key=lambda rate: abs(rate - fps))):
         if capture.set(cv2.CAP_PROP_FPS, rate):
             break
@@ -67,10 +67,10 @@ def _mode_of(capture: cv2.VideoCapture) -> Mode:
     return Mode(format_of(capture), (int(height), int(width)), fps if 0 < fps < math.inf else 0.0)
 
 
-def _shortfall(mode: Mode, wish: Wish) -> tuple[int, int]:
+def _shortfall(mode: Mode, asked: AskedMode) -> tuple[int, int]:
     """In size, which counts first, and in rate."""
-    pixels = _distance(mode.size_hw[::-1], wish.size_wh) if wish.size_wh else 0
-    return pixels, max(0, round((wish.fps or _USUAL_FPS) - mode.fps))
+    pixels = _distance(mode.size_hw[::-1], asked.size_wh) if asked.size_wh else 0
+    return pixels, max(0, round((asked.fps or _USUAL_FPS) - mode.fps))
 
 
 def _distance(size: tuple[int, ...], other: tuple[int, ...]) -> int:

@@ -20,7 +20,7 @@ import numpy as np
 from ..errors import InputError, SourceError
 from ..system.child import Child
 from ..system.redaction import redact
-from .base import LiveFrames, Wish
+from .base import AskedMode, LiveFrames
 from .camera_lock import CameraLock
 from .piped import Pipe, PipedSource
 from .raw import LAYOUTS, Colorimetry, RawFrame
@@ -69,7 +69,10 @@ class GStreamer(PipedSource):
         except ValueError as error:
             raise InputError(f"{self.name} is wrong: {error}. Check its quotes.") from None
         self.cameras = _cameras_in(" ".join(self._words))
-        self._locks, self._wish = [CameraLock(path) for path in self.cameras], Wish(size_wh, fps)
+        self._locks, self._asked = (
+            [CameraLock(path) for path in self.cameras],
+            AskedMode(size_wh, fps),
+        )
 
     def frames(self, is_wanted: Callable[[], bool]) -> LiveFrames:
         with contextlib.ExitStack() as stack:
@@ -100,7 +103,7 @@ class GStreamer(PipedSource):
             data = pipe.read(size)
             caps = printed.newest_caps()
             if caps:
-                self._wish.compare(self.name, caps.size_hw, caps.fps, "Set that in its caps.")
+                self._asked.compare(self.name, caps.size_hw, caps.fps, "Set that in its caps.")
                 data = _without_padding(data, caps)
                 yield RawFrame(data, caps.format, caps.size_hw, captured_at, caps.colorimetry)
             elif time.monotonic() > give_up_at:  # until then read on: a full pipe may hold it up

@@ -19,7 +19,7 @@ import cv2
 from ..errors import SourceError
 from ..system.child import Child
 from ..system.redaction import redact
-from .base import STALL_S, LiveFrames, Wish
+from .base import STALL_S, AskedMode, LiveFrames
 from .camera_mode import format_of
 from .piped import Pipe, PipedSource
 from .raw import JPEG, RawFrame
@@ -38,7 +38,7 @@ class NetworkCamera(PipedSource):
         self, url: str, size_wh: tuple[int, int] | None = None, fps: float | None = None
     ) -> None:
         self.name = f"Camera {redact(url)}"
-        self._url, self._wish = url, Wish(size_wh, fps)
+        self._url, self._asked = url, AskedMode(size_wh, fps)
 
     def _launch(self, descriptor: int) -> Child:
         environment = {
@@ -67,7 +67,7 @@ class NetworkCamera(PipedSource):
                 yield None
                 continue
             captured_at, format, height, width, size = _HEADER.unpack(pipe.read(_HEADER.size).data)
-            self._wish.compare(self.name, (height, width), 0, "Set that in the camera.")
+            self._asked.compare(self.name, (height, width), 0, "Set that in the camera.")
             yield RawFrame(pipe.read(size), format.decode(), (height, width), captured_at)
 
     def _explain(self, child: Child, what: str) -> SourceError:

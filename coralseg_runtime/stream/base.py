@@ -16,13 +16,13 @@ from ..engine.leases import Requester
 from ..errors import StaleResultError
 from ..imaging.obscured import is_obscured
 from ..pipeline import Pipeline
-from ..result import Segmentation
+from ..results.segmentation import Segmentation
 from ..sources.base import FileSource, LiveSource
+from ..watching.zone_watch import ZoneWatch
 from ..zones import ZoneStatus
 from .health import Health, Rate
 from .options import StreamOptions
 from .smoother import Smoother
-from .zone_watch import ZoneWatch
 
 if TYPE_CHECKING:
     from ..sinks.attached import Attachment

@@ -13,13 +13,13 @@ from ..engine.leases import Requester
 from ..errors import InputError, SourceError
 from ..frame import Frame
 from ..pipeline import Pipeline
-from ..result import Segmentation
-from ..sources.base import LiveSource, Undecoded, developed
+from ..results.segmentation import Segmentation
+from ..sources.base import LiveSource, Undecoded, as_upright
 from ..sources.pace import Pace
 from ..system.backoff import Backoff
+from ..watching.zone_watch import ZoneWatch
 from .base import Cursor, Stream
 from .options import StreamOptions
-from .zone_watch import ZoneWatch
 
 log = logging.getLogger("coralseg")
 
@@ -138,7 +138,7 @@ class LiveStream(Stream):
             # Where the host's part is the slower, a frame would wait for it.
             self._host_free_at = now + last_ms.get("host_ms", 0) / 1000
         try:
-            frame = developed(frame, self._options.color, self._options.rotate)
+            frame = as_upright(frame, self._options.color, self._options.rotate)
         except SourceError as damage:  # if it goes on, the stream turns stale
             level, self._has_warned = logging.DEBUG if self._has_warned else logging.WARNING, True
             log.log(level, "%s gave %s. Such frames are dropped.", self._source.name, damage)

@@ -12,12 +12,12 @@ from collections import deque
 from ..engine.leases import Requester
 from ..errors import InputError
 from ..pipeline import Pipeline
-from ..result import Segmentation
+from ..results.segmentation import Segmentation
 from ..sources.base import FileSource
+from ..watching.zone_watch import ZoneWatch
 from .base import Cursor, Stream
 from .options import StreamOptions
 from .read_ahead import ReadAhead, guarding_memory
-from .zone_watch import ZoneWatch
 
 log = logging.getLogger("coralseg")
 

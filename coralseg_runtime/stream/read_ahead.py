@@ -10,8 +10,8 @@ from ..engine.leases import Requester
 from ..errors import InputError
 from ..frame import Frame
 from ..pipeline import Pipeline
-from ..result import Segmentation
-from ..sources.base import developed
+from ..results.segmentation import Segmentation
+from ..sources.base import as_upright
 from ..system.memory import release_freed_memory, reporting_memory
 from .options import StreamOptions
 
@@ -120,7 +120,7 @@ class ReadAhead:
             if self._last_was_large:
                 release_freed_memory()
             with guarding_memory(frame):
-                return developed(frame, self._options.color, self._options.rotate)
+                return as_upright(frame, self._options.color, self._options.rotate)
         except Exception as end:
             self._fill(place, None if isinstance(end, StopIteration) else end, is_last=True)
             return None

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 
-from ..imaging.grid import Grid
-from ..imaging.smoothing import GridSmoother
-from ..result import Segmentation
+from ..results.grid import Grid
+from ..results.segmentation import Segmentation
+from ..results.smoothing import GridSmoother
 
 _LONGEST_GAP_S = 1.0
 

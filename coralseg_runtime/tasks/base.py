@@ -10,10 +10,10 @@ from ..errors import ModelError
 from ..frame import Frame
 from ..graph.structure import Layout
 from ..imaging.fit import Placement
-from ..imaging.prediction import Prediction
 from ..imaging.scale import input_table, to_tensor
 from ..model.normalization import Normalization
 from ..model.plan import Plan
+from ..results.prediction import Prediction
 
 
 class Task(ABC):

@@ -11,9 +11,9 @@ from ..errors import ModelError
 from ..frame import Frame
 from ..imaging.axis import Axis
 from ..imaging.fit import Placement, fit_frame
-from ..imaging.grid import Grid
 from ..model.plan import Plan
 from ..model.score_kinds import kind_shown_by
+from ..results.grid import Grid
 from .base import Task
 
 log = logging.getLogger("coralseg")

@@ -11,10 +11,10 @@ from ..errors import ModelError
 from ..frame import Frame
 from ..imaging.axis import Axis
 from ..imaging.fit import Placement
-from ..imaging.instances import Detections
 from ..labels.classes import MOST_CLASSES
 from ..model.plan import Plan
 from ..model.yolo import MOST_INSTANCES, SELECTED, V5, Head
+from ..results.instances import Detections
 from .base import Task
 
 log = logging.getLogger("coralseg")

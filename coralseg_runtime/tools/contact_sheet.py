@@ -11,8 +11,8 @@ from typing import Any
 import cv2
 import numpy as np
 
+from ..drawing.legend import draw_legend, notice_card
 from ..errors import ModelError, UsageError
-from ..imaging.legend import draw_legend, notice_card
 from ..model.description import Description
 from ..model.loading import Model
 from ..model.normalization import Normalization

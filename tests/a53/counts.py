@@ -19,8 +19,8 @@ from coralseg_runtime import Segmenter
 from coralseg_runtime.imaging import kernel
 from coralseg_runtime.model.catalogue import catalogue
 from coralseg_runtime.model.loading import load_model
-from coralseg_runtime.tools.baselines import OpenCvLoop, PycoralRecipe
-from coralseg_runtime.tools.stopwatch import Stopwatch
+from coralseg_runtime.tools.bench.baselines import OpenCvLoop, PycoralRecipe
+from coralseg_runtime.tools.bench.stopwatch import Stopwatch
 
 PICTURES = {
     "deeplab-cityscapes": DATA / "images/cityscapes_segmentation.bmp",

@@ -11,7 +11,7 @@ from aiohttp import web
 from PIL import Image
 
 if TYPE_CHECKING:
-    from ..events import Events
+    from ..events.saving import Events
 
 _LISTED = 20
 _THUMBNAIL_WH = (192, 192)

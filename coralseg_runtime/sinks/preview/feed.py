@@ -11,14 +11,14 @@ from typing import Any, Callable, NamedTuple
 
 import numpy as np
 
-from ...imaging.legend import notice_card
+from ...drawing.legend import notice_card
 from ...imaging.overlay import colorize
-from ...painting import paint
-from ...result import Segmentation
+from ...results.painting import paint
+from ...results.segmentation import Segmentation
 from ...sources.base import FileSource
 from ...stream import Stream
 from ..base import BLIND_TEXTS, Painter, as_bgr
-from ..pictures import encode_picture
+from ..files.pictures import encode_picture
 
 VIEWS = ("overlay", "mask", "camera")
 UNHEALTHY_AFTER_S = 5.0

@@ -8,7 +8,7 @@ from prometheus_client import CollectorRegistry, Histogram, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
 from ...engine.tpu.sysfs import temperatures
-from ...result import Segmentation
+from ...results.segmentation import Segmentation
 from ...stream import Health
 from ...zones import CLEAR, OCCUPIED, UNKNOWN, ZoneStatus
 from .feed import Feed

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...result import Segmentation
+from ...results.segmentation import Segmentation
 from .feed import Feed
 
 _LEAST_SHARE_IN_LEGEND = 0.0005

@@ -11,7 +11,7 @@ from typing import Any
 
 from aiohttp import web
 
-from ..pictures import encode_mask
+from ..files.pictures import encode_mask
 from .feed import VIEWS, Feed, Scene, View
 from .metrics import Metrics
 from .reports import camera_report, picture_report, result_report

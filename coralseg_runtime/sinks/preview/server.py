@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Coroutine
 
 from aiohttp import web
 
-from ...result import Segmentation
+from ...results.segmentation import Segmentation
 from ...stream import Stream
 from ..base import Painter, Sink
 from .access import Access
@@ -22,7 +22,7 @@ from .routes import Routes
 from .viewers import Viewers
 
 if TYPE_CHECKING:
-    from ..events import Events
+    from ..events.saving import Events
 
 # How long open pages get to learn that the run is over. A stop must be quick.
 _FAREWELL_S, _FAREWELL_AFTER_A_FILE_S = 0.5, 1.0

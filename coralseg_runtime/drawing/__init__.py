@@ -1,0 +1,1 @@
+"""What is drawn on an overlay: legends, marks and their fonts."""

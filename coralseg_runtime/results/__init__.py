@@ -1,0 +1,1 @@
+"""A frame's result, and the grids, instances and regions under it."""

@@ -1,0 +1,97 @@
+"""The objects that an instance model found. Each one's mask is made inside its box alone."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from typing import Sequence
+
+import cv2
+import numpy as np
+
+from ..imaging.axis import Axis
+from .prediction import Instance, Prediction
+
+
+@dataclass(eq=False)
+class Detections(Prediction):
+    """A row in each array for each object, the highest score first."""
+
+    class_ids: np.ndarray
+    scores: np.ndarray
+    boxes: np.ndarray  # left, top, right, bottom, in the frame's pixels; they may reach past it
+    weights: np.ndarray  # float32: an object is where its sum of the prototypes is above zero
+    prototypes: np.ndarray  # (height, width, channels), as the model gave them
+    zero_point: int  # theirs; their scale does not change a sign
+    rows: Axis  # from the frame to `prototypes`
+    columns: Axis
+    _instances: list[Instance] | None = field(default=None, init=False)
+
+    def instances(self, size_hw: tuple[int, int]) -> list[Instance]:
+        if self._instances is None:
+            boxes = np.clip(np.rint(self.boxes), 0, size_hw[::-1] * 2).astype(int).tolist()
+            rows = zip(self.class_ids.tolist(), self.scores.tolist(), boxes, self.weights)
+            found = [
+                Instance(class_id, score, tuple(box), self._patch(box, weights))
+                for class_id, score, box, weights in rows
+                if box[0] < box[2] and box[1] < box[3]
+            ]
+            self._instances = [instance for instance in found if instance.patch.any()]
+        return self._instances
+
+    def mask(self, size_hw: tuple[int, int]) -> np.ndarray:
+        return _paint(self.instances(size_hw), "class_id", np.zeros(size_hw, np.uint8))
+
+    def confidence(self, mask: np.ndarray) -> np.ndarray:
+        """The score of the instance that has each pixel, and 1 where there is none."""
+        instances = self.instances((mask.shape[0], mask.shape[1]))
+        return _paint(instances, "score", np.ones(mask.shape, np.float32))
+
+    def probability(self, ids: Sequence[int], size_hw: tuple[int, int]) -> np.ndarray:
+        """The best score among their instances. The background has what the best of all leaves."""
+        instances = self.instances(size_hw)
+        chosen = [instance for instance in instances if instance.class_id in ids]
+        values = _paint(chosen, "score", np.zeros(size_hw, np.float32))
+        if 0 in ids:
+            values += 1 - _paint(instances, "score", np.zeros(size_hw, np.float32))
+        return values
+
+    def _patch(self, box: Sequence[int], weights: np.ndarray) -> np.ndarray:
+        left, top, right, bottom = box
+        rows = _points_around(self.rows, top, bottom)
+        columns = _points_around(self.columns, left, right)
+        values = self.prototypes[rows, columns].astype(np.float32)
+        sums = np.einsum("yxc,c->yx", values, weights)  # `@` would wake BLAS's threads
+        sums -= self.zero_point * weights.sum()
+        enlarged = cv2.resize(sums, None, fx=1 / self.columns.step, fy=1 / self.rows.step)
+        in_box = (
+            _pixels_within(self.rows, top, bottom, rows, enlarged.shape[0]),
+            _pixels_within(self.columns, left, right, columns, enlarged.shape[1]),
+        )
+        # The bits of a float have its sign, and a board's numpy compares integers far faster.
+        return enlarged[in_box].view(np.int32) > 0
+
+
+def _points_around(axis: Axis, start: int, stop: int) -> slice:
+    """The grid's points that the pixels from `start` to `stop` lie between."""
+    low, high = (math.floor(axis.step * (edge - 0.5) + axis.offset) for edge in (start, stop))
+    return slice(max(0, low), high + 2)
+
+
+def _pixels_within(axis: Axis, start: int, stop: int, points: slice, length: int) -> slice:
+    """Where those pixels are once the points are enlarged to `length`.
+
+    That is to the nearest pixel, since a plain resize is several times faster than a warp.
+    """
+    first = round(start + (axis.offset - points.start + 0.5) / axis.step - 0.5)
+    first = max(0, min(first, length - (stop - start)))
+    return slice(first, first + stop - start)
+
+
+def _paint(instances: list[Instance], value: str, canvas: np.ndarray) -> np.ndarray:
+    """Set each instance's pixels to that field of it, the lowest score first."""
+    for instance in reversed(instances):
+        left, top, right, bottom = instance.box
+        filled = np.full(instance.patch.shape, getattr(instance, value), canvas.dtype)
+        cv2.copyTo(filled, instance.patch.view(np.uint8), canvas[top:bottom, left:right])
+    return canvas

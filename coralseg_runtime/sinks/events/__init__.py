@@ -1,0 +1,1 @@
+"""Events, saved with their snapshots."""

@@ -1,0 +1,1 @@
+"""Pictures, masks and JSON lines, as files."""

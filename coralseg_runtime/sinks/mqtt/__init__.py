@@ -1,0 +1,1 @@
+"""Zones and health on an MQTT broker, and in Home Assistant."""

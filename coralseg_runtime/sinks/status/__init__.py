@@ -1,0 +1,1 @@
+"""How a run is doing, for the terminal and for systemd."""

@@ -1,0 +1,1 @@
+"""The logic of `coralseg bench`."""

@@ -1,0 +1,90 @@
+"""Pairs pictures with their ground-truth masks."""
+
+from __future__ import annotations
+
+import logging
+import re
+from collections import Counter
+from pathlib import Path
+
+from ...errors import InputError
+from ...sources.pictures import list_pictures
+
+log = logging.getLogger("coralseg")
+
+# Words that say what a file is, before or after the name that a picture and its mask share.
+_PICTURE_WORDS = "leftImg8bit|images?|img|rgb|sat|photo|input|raw"
+# In order of preference. Cityscapes' _instanceIds files match none of them.
+_MASK_WORDS = (
+    "gtFine_labelTrainIds", "gtFine_labelIds", "gtCoarse_labelIds", "labelTrainIds", "labelIds",
+    "L", "P", "masks?", "labels?", "gt|ground_?truth|seg|segmentation|ann|annotation|lab|target",
+    "(gtFine_|gtCoarse_)?colou?r",
+)  # fmt: skip
+
+
+def find_pictures(folder: Path) -> list[Path]:
+    pictures = list_pictures(folder, recursive=True)
+    if not pictures:
+        raise InputError(f"There are no pictures in {folder}. Check the path.")
+    return pictures
+
+
+def find_pairs(images: Path, masks: Path) -> list[tuple[Path, Path]]:
+    pictures = find_pictures(images)
+    by_name: dict[tuple[str | None, int], list[Path]] = {}
+    for path in find_pictures(masks):
+        if path.suffix.lower() not in (".jpg", ".jpeg"):  # lossy, so a photograph and no mask
+            names = [path.stem, *(_without(words, path.stem) for words in _MASK_WORDS)]
+            for rank, name in enumerate(names):
+                by_name.setdefault((name, rank), []).append(path)
+    namesakes, pairs = Counter(p.stem for p in pictures), []
+    for picture in pictures:
+        folder = picture.parent.relative_to(images)
+        found = (
+            [mask for mask in by_name.get((name, rank), []) if not mask.samefile(picture)]
+            for name in filter(None, (picture.stem, _without(_PICTURE_WORDS, picture.stem)))
+            for rank in range(len(_MASK_WORDS) + 1)
+        )
+        matches = next(filter(None, found), [])
+        if len(matches) > 1 or namesakes[picture.stem] > 1:
+            matches = [mask for mask in matches if mask.parent.relative_to(masks) == folder]
+        if len(matches) > 1:
+            raise InputError(
+                f"Several masks in {masks} match {picture}. Keep one for each picture."
+            )
+        pairs += [(picture, mask) for mask in matches]
+    pairs = _unshared(pairs)
+    if not pairs:
+        raise InputError(
+            f"No PNG mask in {masks} has the name of a picture in {images}, "
+            f"such as {pictures[0].stem}.png or {pictures[0].stem}_mask.png. Rename the masks."
+        )
+    unpaired = set(pictures) - {path for pair in pairs for path in pair}
+    if unpaired:
+        log.warning(
+            "%d pictures have no mask and are left out, such as %s.", len(unpaired), min(unpaired)
+        )
+    return pairs
+
+
+def _unshared(pairs: list[tuple[Path, Path]]) -> list[tuple[Path, Path]]:
+    """A mask that 1.jpg and img_1.jpg both match is for the one whose whole name it holds."""
+    rivals: dict[Path, set[str]] = {}
+    for picture, mask in pairs:
+        rivals.setdefault(mask, set()).add(picture.stem)
+    for mask, stems in rivals.items():
+        if len(stems) > 1:
+            named = [stem for stem in stems if stem in mask.stem]
+            if not named:
+                raise InputError(
+                    f"Several pictures match {mask}: {', '.join(sorted(stems))}. "
+                    "Give each mask its picture's name."
+                )
+            rivals[mask] = {max(named, key=len)}
+    return [(picture, mask) for picture, mask in pairs if picture.stem in rivals[mask]]
+
+
+def _without(words: str, stem: str) -> str | None:
+    """The "7" of "7_mask", "mask-7" or "mask7"; None if the stem has none of the words."""
+    match = re.fullmatch(rf"(?i)(?P<a>.+?)[-_. ]({words})|({words})([-_. ]|(?=\d))(?P<b>.+)", stem)
+    return match and (match["a"] or match["b"])
