@@ -5,13 +5,15 @@ import pytest
 from support import need
 
 from coralseg_runtime.drawing import fonts, legend
+from coralseg_runtime.system.log_once import LogOnce
 
 
 @pytest.fixture(autouse=True)
 def nothing_cached():
     def forget():
-        for function in (legend._rendered, fonts._font_for, fonts._warn_once):
+        for function in (legend._rendered, fonts._font_for):
             function.cache_clear()
+        fonts._once = LogOnce()
         fonts._found.clear()
 
     forget()

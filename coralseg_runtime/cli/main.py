@@ -22,6 +22,7 @@ _COMMANDS = {
     "ros": "be a ROS 2 node",
     "inspect": "show what a model takes and gives, and how it would be run",
     "eval": "score a model against ground-truth masks",
+    "teach": "learn your own classes from a few labelled or painted pictures",
     "bench": "measure speed and memory on this machine",
     "doctor": "check the runtime, TPUs and cameras",
     "models": "list or download the catalogue's models",

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import re
 import subprocess
 import unicodedata
@@ -11,7 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-log = logging.getLogger("coralseg")
+from ..system.log_once import LogOnce
+
+_NO_FONT = (
+    "No installed font has all the letters of some names, so the overlay shows plain letters "
+    "or '?'. Run `sudo apt install fontconfig fonts-noto-core fonts-droid-fallback`."
+)
+_once = LogOnce()
 
 
 class _Font(NamedTuple):
@@ -40,7 +45,7 @@ def draw_line(text: str, height: int, baseline: int) -> np.ndarray | None:
         except (OSError, ImportError):  # a damaged font, or a Pillow without FreeType
             face = None
         if not face:
-            _warn_once()
+            _once.warning(_NO_FONT)
             return None
         picture = Image.new("L", (int(face.getlength(run)) + 1, height))
         ImageDraw.Draw(picture).text((0, baseline), run, 255, face, anchor="ls")
@@ -67,11 +72,3 @@ def _font_for(text: str) -> _Font | None:
         return None
     _found.append(font)
     return font
-
-
-@lru_cache(maxsize=None)
-def _warn_once() -> None:
-    log.warning(
-        "No installed font has all the letters of some names, so the overlay shows plain letters "
-        "or '?'. Run `sudo apt install fontconfig fonts-noto-core fonts-droid-fallback`."
-    )

@@ -7,6 +7,7 @@ import os
 from pathlib import Path
 
 from ..errors import DownloadError
+from ..system.atomic import write_atomically
 from .catalogue import KnownModel, ModelFile, cache_dir, find_file
 
 log = logging.getLogger("coralseg")
@@ -19,7 +20,6 @@ def fetch(model: KnownModel, file: ModelFile) -> Path:
 
 def _download(model: KnownModel, file: ModelFile) -> Path:
     import http.client
-    import tempfile
 
     url = f"{(os.environ.get('CORALSEG_MODEL_URL') or model.url or '').rstrip('/')}/{file.name}"
     target = cache_dir() / file.name
@@ -27,11 +27,7 @@ def _download(model: KnownModel, file: ModelFile) -> Path:
         content = _read_url(url, file)
         if not file.matches(content):
             raise ValueError("what arrived has the wrong checksum")
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=target.parent) as folder:
-            partial = Path(folder) / file.name
-            partial.write_bytes(content)
-            partial.replace(target)
+        write_atomically(target, content, durable=True)
     except (OSError, ValueError, http.client.HTTPException) as error:
         raise DownloadError(
             f"Cannot download {file.name}: {getattr(error, 'reason', error)}. Fetch {url} "

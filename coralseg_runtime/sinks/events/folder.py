@@ -17,10 +17,13 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from ...system.atomic import PARTIAL_NAME, write_atomically
+
 # The number gives the order, since a board's clock may be wrong. The random end keeps names apart
 # even after the folder is emptied.
 _ID = r"\d{8,15}_\d{8}T\d{6}Z_[A-Za-z0-9_-]*_[0-9a-f]{8}"
-_FILE, _PARTIAL = re.compile(rf"({_ID})\.(jpg|json)"), re.compile(rf"\.{_ID}\.(jpg|json)\.partial")
+_FILE = re.compile(rf"({_ID})\.(jpg|json)")
+_PARTIAL = re.compile(rf"{PARTIAL_NAME}|\.{_ID}\.(jpg|json)\.partial")  # the second is 0.1.0's
 _SUMMARY_KEYS = ("camera", "zone", "time", "coverage")
 _RECOUNT_S = 600.0  # people and other services also add and remove events
 
@@ -54,8 +57,8 @@ class EventFolder:
         text = json.dumps({"id": event_id, **record, "snapshot": f"{event_id}.jpg"}) + "\n"
         self._make_room(len(jpeg) + len(text), spared=0)
         try:  # the record last, so that whoever sees it also finds its picture
-            self._write(f"{event_id}.jpg", jpeg)
-            self._write(f"{event_id}.json", text.encode())
+            write_atomically(self.path / f"{event_id}.jpg", jpeg, durable=True)
+            write_atomically(self.path / f"{event_id}.json", text.encode(), durable=True)
         except OSError:
             with contextlib.suppress(OSError):
                 self._remove(event_id)
@@ -113,18 +116,6 @@ class EventFolder:
         for path in (self.path / f"{event_id}.json", self.path / f"{event_id}.jpg"):
             if path.is_file() and not path.is_symlink():
                 path.unlink()
-
-    def _write(self, name: str, content: bytes) -> None:
-        partial = self.path / f".{name}.partial"
-        try:
-            with partial.open("xb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())  # or a power cut could leave the name on an empty file
-            partial.replace(self.path / name)
-        finally:
-            with contextlib.suppress(OSError):
-                partial.unlink()
 
 
 def is_full(error: OSError) -> bool:

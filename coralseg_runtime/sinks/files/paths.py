@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
-import threading
 from collections import Counter
 from pathlib import Path
 from typing import Iterable
 
 from ...errors import OutputError, UsageError
 from ...frame import Frame
+from ...system.atomic import write_atomically
 
 
 class FrameNames:
@@ -67,18 +66,12 @@ def prepare_folder(folder: Path) -> None:
 
 
 def write_whole(path: Path, content: bytes) -> None:
-    partial = path.with_name(f".{os.getpid()}-{threading.get_ident()}.partial")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial.write_bytes(content)
-        partial.replace(path)
+        write_atomically(path, content)
     except OSError as error:
         raise OutputError(
             f"Cannot write {path}: {error.strerror}. Free some space, or choose another place."
         ) from None
-    finally:
-        with contextlib.suppress(OSError):
-            partial.unlink()
 
 
 def _identity(path: Path) -> object:
