@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import asyncio
+import base64
+import hashlib
 import logging
-import math
-import time
+import re
 from pathlib import Path
-from typing import Any
+from typing import Any, Iterable
 
 from aiohttp import web
 
 from ...errors import CoralSegError
+from ...system.log_once import LogOnce
 from .access import Access
 
 log = logging.getLogger("coralseg")
+
+STATIC = Path(__file__).parent / "static"
 
 _PAGE_FILE_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 _SAME_ERROR_S = 60.0  # a page retries every second, which must not fill the log
@@ -24,30 +28,36 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cross-Origin-Resource-Policy": "same-site",
 }
-_PAGE_HEADERS = {"Content-Security-Policy": "default-src 'self'; img-src 'self' data:"}
 
 
-def guarded_application(access: Access) -> web.Application:
-    """With the page's own files, which hold nothing of the cameras and so need no token."""
+def guarded_application(
+    access: Access, page_files: Iterable[Path] | None = None, **options: Any
+) -> web.Application:
+    """With a page's files, by default the preview's. They hold nothing of the user's, and so need
+    no token. The HTML file is served as /, and `options` are those of `web.Application`."""
     files = {
         "/" if path.suffix == ".html" else f"/{path.name}": (path.read_bytes(), kind)
-        for suffix, kind in _PAGE_FILE_TYPES.items()
-        for path in Path(__file__).parent.glob(f"*{suffix}")
+        for path in page_files or STATIC.iterdir()
+        for kind in [_PAGE_FILE_TYPES.get(path.suffix)]
+        if kind
     }
-    logged_at: dict[tuple[str, type], float] = {}
+    page_headers = {"Content-Security-Policy": _content_policy(files["/"][0])}
+    failures = LogOnce(_SAME_ERROR_S)
 
     async def page_file(request: web.Request, status: int = 200) -> web.Response:
         body, kind = files[request.path]
         return web.Response(
-            body=body, status=status, content_type=kind, charset="utf-8", headers=_PAGE_HEADERS
+            body=body, status=status, content_type=kind, charset="utf-8", headers=page_headers
         )
 
     @web.middleware
     async def check_access(request: web.Request, handler: Any) -> web.StreamResponse:
         if not access.allows_host(request.headers.get("Host", "")):
             raise web.HTTPForbidden(text="Open this page as localhost or 127.0.0.1.\n")
+        if request.method not in ("GET", "HEAD") and _is_from_another_site(request):
+            raise web.HTTPForbidden(text="Only coralseg's own page may change anything.\n")
         is_open = request.path == "/healthz" or (request.path in files and request.path != "/")
-        if is_open or any(map(access.allows_token, _offered_tokens(request))):
+        if is_open or has_token(access, request):
             return await handler(request)
         if request.path == "/":
             refusal = await page_file(request, 401)  # which asks for the token
@@ -66,21 +76,35 @@ def guarded_application(access: Access) -> web.Application:
         except Exception as error:
             is_ours = isinstance(error, CoralSegError)
             cause = str(error) if is_ours else f"{type(error).__name__}: {error}"
-            kind = request.path, type(error)
-            if time.monotonic() - logged_at.get(kind, -math.inf) > _SAME_ERROR_S:
-                logged_at[kind] = time.monotonic()
+            if failures.is_news((request.path, type(error).__name__)):
                 log.error("The preview's %s failed: %s", request.path, cause, exc_info=not is_ours)
             raise web.HTTPInternalServerError(text="That failed. See coralseg's log.\n") from None
 
     async def add_headers(_: web.Request, response: web.StreamResponse) -> None:
         response.headers.update(_HEADERS)
 
-    application = web.Application(middlewares=[check_access, log_errors])
+    application = web.Application(middlewares=[check_access, log_errors], **options)
     application.on_response_prepare.append(add_headers)
     application.add_routes([web.get(path, page_file) for path in files])
     return application
 
 
-def _offered_tokens(request: web.Request) -> tuple[str, str]:
+def has_token(access: Access, request: web.Request) -> bool:
     scheme, _, credentials = request.headers.get("Authorization", "").partition(" ")
-    return request.query.get("token", ""), credentials.strip() if scheme.lower() == "bearer" else ""
+    bearer = credentials.strip() if scheme.lower() == "bearer" else ""
+    return access.allows_token(request.query.get("token", "")) or access.allows_token(bearer)
+
+
+def _is_from_another_site(request: web.Request) -> bool:
+    """Any site may have a browser post to this machine. Programs send no Origin."""
+    origin = request.headers.get("Origin")
+    return origin is not None and origin.partition("://")[2] != request.headers.get("Host")
+
+
+def _content_policy(html: bytes) -> str:
+    """Nothing from elsewhere, and no script in the page but those that it was written with."""
+    hashes = "".join(
+        f" 'sha256-{base64.b64encode(hashlib.sha256(script).digest()).decode()}'"
+        for script in re.findall(rb"(?s)<script>(.*?)</script>", html)
+    )
+    return f"default-src 'self'; img-src 'self' data: blob:; script-src 'self'{hashes}"
