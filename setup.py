@@ -24,4 +24,5 @@ kernel = Extension(
     libraries=["m"],
     optional=True,  # with no compiler, numpy does its work
 )
-setup(ext_modules=[kernel], cmdclass={"build_ext": BuildLibrary})
+# No way to give the licence in pyproject.toml suits both Python 3.7's setuptools and the newest.
+setup(license="Apache-2.0", ext_modules=[kernel], cmdclass={"build_ext": BuildLibrary})
