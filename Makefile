@@ -1,18 +1,23 @@
 PYTHON ?= python3
 VENV ?= .venv
+# Most tests wait more than they compute, so two cores can serve this many at once.
+JOBS ?= 4
 A53_RIG ?= .tools/a53
 BOOT_ROOT ?= .tools/boot
 ROS_PYTHON ?= python3.11
 ROS_VENV ?= .tools/ros
 
-.PHONY: demo test test-ros test-arm test-boot count-arm lint soak figures
+.PHONY: demo test test-install test-ros test-arm test-boot count-arm lint soak figures
 
 demo: $(VENV)/installed
 	$(VENV)/bin/coralseg-run --demo --frames 90 --output demo.mp4
 	@echo "Wrote demo.mp4. To watch it live: $(VENV)/bin/coralseg-run --demo"
 
 test: $(VENV)/installed-test
-	$(VENV)/bin/python -m pytest $(ARGS)
+	$(VENV)/bin/python -m pytest -n $(JOBS) --dist worksteal $(ARGS)
+
+test-install: $(VENV)/installed-test
+	$(VENV)/bin/python -m pytest -m builds $(ARGS)
 
 test-ros:
 	$(MAKE) $(ROS_VENV)/installed-test PYTHON=$(ROS_PYTHON) VENV=$(ROS_VENV)

@@ -10,7 +10,6 @@ from support import CORALSEG, call, error_of, need, run_script, wait_for
 from coralseg_runtime import SourceError
 from coralseg_runtime.sources.camera import Camera
 from coralseg_runtime.sources.gstreamer import GStreamer
-from coralseg_runtime.system import locks
 
 STILL_OPEN = "oYUYV"  # opened once and started, and neither opened again nor closed
 
@@ -88,11 +87,18 @@ with Segmenter(sys.argv[1]) as segmenter:
     assert rig.camera_log().startswith("oYUYVcoYUYV")
 
 
-def test_our_service_is_named_with_its_stop_command(holder, monkeypatch):
-    cgroup = "0::/system.slice/system-coralseg.slice/coralseg@default.service\n"
-    monkeypatch.setattr(locks, "_read", lambda pid, name: cgroup * (name == "cgroup"))
-    with pytest.raises(SourceError, match="`sudo systemctl stop coralseg@default`"):
-        next(Camera("/dev/video0", None, None).frames(lambda: True))
+def test_our_service_is_named_with_its_stop_command(holder, colors):
+    code = """
+from coralseg_runtime import Segmenter, SourceError
+from coralseg_runtime.system import locks
+cgroup = "0::/system.slice/system-coralseg.slice/coralseg@default.service"
+locks._read = lambda pid, name: cgroup * (name == "cgroup")
+try:
+    Segmenter(sys.argv[1]).stream(0)
+except SourceError as error:
+    print(error)
+"""
+    assert "`sudo systemctl stop coralseg@default`" in run_script(code, colors.plain)
 
 
 @pytest.mark.parametrize(("maps_it", "reason"), [(True, "in use by process"), (False, "no frames")])

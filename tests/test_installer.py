@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from support import DATA, ROOT, call, error_of, missing, need, records, wait_for
 
-pytestmark = [pytest.mark.one_stack, pytest.mark.timeout(900)]
+pytestmark = [pytest.mark.builds, pytest.mark.one_stack, pytest.mark.timeout(900)]
 
 UNIT = ROOT / "systemd/coralseg@.service"
 INSTALL = ROOT / "systemd/install.sh"

@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 from support import ROOT, call, need, records
 
+pytestmark = [pytest.mark.builds, pytest.mark.timeout(600)]
+
 PIP = (sys.executable, "-m", "pip", "-q")
 KERNEL = "from coralseg_runtime.imaging import kernel; print(kernel.name(), kernel.__file__)"
 
@@ -38,7 +40,6 @@ def as_git(copy):
 
 
 @pytest.mark.one_stack
-@pytest.mark.timeout(600)
 @pytest.mark.parametrize(("packed", "kernel"), [(as_wheel, "native"), (as_git, "numpy")])
 def test_an_installed_copy_runs_outside_the_checkout(copy, monkeypatch, packed, kernel):
     need("cc")
@@ -58,7 +59,6 @@ def test_an_installed_copy_runs_outside_the_checkout(copy, monkeypatch, packed, 
     assert records(done.stdout)[0]["coverage"]["person"] > 0.2
 
 
-@pytest.mark.timeout(600)
 @pytest.mark.parametrize(("compiler", "kernel"), [("cc", "native"), ("no-such-compiler", "numpy")])
 def test_an_editable_install_needs_no_compiler(copy, monkeypatch, compiler, kernel):
     """On every stack, since Python 3.7 builds with an older setuptools."""

@@ -26,7 +26,9 @@
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/select.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/un.h>
 
 #include "control.h"
 
@@ -106,6 +108,29 @@ static int open_any(const char *path, int flags, va_list rest) {
   }
 OPENER(open)
 OPENER(open64)
+
+/* Tests that run at once each have a /dev/video0 of their own, so each needs a lock of its own.
+ * A lock is an abstract socket named after the device: this adds the control folder's number. */
+static int with_own_lock(int (*call)(), int file, const struct sockaddr *address, socklen_t size) {
+  static const char lock[] = "\0coralseg:/dev/video";
+  struct sockaddr_un own = {0};
+  struct stat folder;
+  if (size > sizeof own - sizeof folder.st_ino) return call(file, address, size);
+  memcpy(&own, address, size);
+  if (own.sun_family == AF_UNIX && !memcmp(own.sun_path, lock, sizeof lock - 1) && !stat(control_path(""), &folder)) {
+    memcpy((char *)&own + size, &folder.st_ino, sizeof folder.st_ino);
+    return call(file, &own, size + sizeof folder.st_ino);
+  }
+  return call(file, address, size);
+}
+
+int bind(int file, const struct sockaddr *address, socklen_t size) {
+  return with_own_lock(REAL("bind"), file, address, size);
+}
+
+int connect(int file, const struct sockaddr *address, socklen_t size) {
+  return with_own_lock(REAL("connect"), file, address, size);
+}
 
 int close(int file) {
   Camera *c = camera_of(file);
