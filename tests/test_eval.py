@@ -1,5 +1,6 @@
 """`coralseg eval`."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from support import CORALSEG, call, error_of, plain, report_of, stripes
 
 from coralseg_runtime.errors import InputError
 from coralseg_runtime.labels.classes import Classes, fit_classes, read_entries
+from coralseg_runtime.tools.eval.formats import find_labels
 from coralseg_runtime.tools.eval.ground_truth import Numbering, TruthReader
 from coralseg_runtime.tools.eval.pairing import find_pairs
 
@@ -35,7 +37,11 @@ def test_eval_scores(colors):
     save("masks/b.png", np.full((48, 64), 7))
     assert "b.png holds the id 7" in error_of(*CORALSEG, *command, status=2)
     save("masks/b.png", np.ones((10, 20)))
-    assert "b.png is 20x10, and its picture is 64x48" in error_of(*CORALSEG, *command, status=2)
+    done = call(*CORALSEG, *command, "--json")
+    assert "b.png is 20x10, and its picture is 64x48, so it is left out" in done.stderr
+    assert json.loads(done.stdout)["left_out"] == ["images/b.jpg"]
+    save("masks/a.png", np.ones((10, 20)))
+    assert "no other picture is left" in error_of(*CORALSEG, *command, status=2)
 
 
 @pytest.mark.parametrize(
@@ -108,7 +114,7 @@ def test_a_mask_with_its_own_picture_is_not_lent_to_another(caplog):
     ]
     for stem in ("img_1", "2"):
         save(f"images/{stem}.jpg", plain(0))
-    assert find_pairs(Path("images"), Path("masks")) == pairs
+    assert find_labels(Path("images"), Path("masks"), ()) == dict(pairs)
     assert "2 pictures have no mask" in caplog.text
 
 
@@ -157,7 +163,8 @@ def test_sweep_finds_the_colour_order(colors):
     report = report_of(
         "eval", "--model", colors.plain, "--images", "images", "--masks", "masks", "--sweep"
     )
-    assert len(report["ranking"]) == 16 and "--channel-order bgr" in report["best"]
+    assert len(report["ranking"]) == 20 and "--channel-order bgr" in report["best"]
+    assert "--normalize caffe --channel-order bgr --fit pad" in str(report["ranking"])
     again = report_of(
         "eval",
         "--model",

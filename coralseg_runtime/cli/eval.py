@@ -10,13 +10,10 @@ from typing import Any
 from tqdm import tqdm
 
 from ..errors import UsageError
-from ..model.loading import load_model
-from ..segmenter import Segmenter
-from ..tools.eval.evaluation import compare, evaluate, sweep_settings
+from ..tools.eval.evaluation import compare_with_cpu, evaluate, sweep
 from ..tools.eval.ground_truth import Numbering
-from ..tools.eval.pairing import find_pairs, find_pictures
 from .console import print_table
-from .model_flags import add_model_flags, segmenter_options, settings_from
+from .model_flags import add_model_flags, segmenter_options
 from .options import Parser, number
 
 log = logging.getLogger("coralseg")
@@ -29,7 +26,10 @@ def main(argv: list[str]) -> int:
     add_model_flags(parser)
     parser.add_argument("--images", type=Path, required=True, metavar="DIR", help="the pictures")
     parser.add_argument(
-        "--masks", type=Path, metavar="DIR", help="their masks, under the same names"
+        "--masks",
+        type=Path,
+        metavar="DIR|FILE",
+        help="their labels: PNG masks, YOLO text, COCO JSON or LabelMe JSON",
     )
     parser.add_argument(
         "--ignore",
@@ -62,17 +62,10 @@ def main(argv: list[str]) -> int:
 
     options = segmenter_options(arguments)
     if arguments.against:
-        report = _against_cpu(options, find_pictures(arguments.images))
-    elif arguments.sweep:
-        pairs = find_pairs(arguments.images, arguments.masks)
-        model = load_model(
-            arguments.model, settings_from(arguments), arguments.cpu_model, arguments.device
-        )
-        report = _sweep(options, sweep_settings(model.description), pairs, numbering)
+        report = compare_with_cpu(options, arguments.images, _progress)
     else:
-        pairs = find_pairs(arguments.images, arguments.masks)
-        with Segmenter(**options) as segmenter:
-            report = evaluate(segmenter, pairs, numbering, _progress)
+        score = sweep if arguments.sweep else evaluate
+        report = score(options, arguments.images, arguments.masks, numbering, _progress)
 
     if arguments.json:
         print(json.dumps(report, indent=2))
@@ -95,36 +88,7 @@ def _ids(text: str) -> tuple[int, ...]:
     return tuple(map(number(int, -1, 65535), text.split(",")))
 
 
-def _against_cpu(options: dict[str, Any], pictures: list[Path]) -> dict[str, Any]:
-    if options["device"] == "cpu":
-        raise UsageError("--against cpu compares a TPU with the CPU. Leave out --device cpu.")
-    on_tpu = {**options, "device": options["device"].replace("auto", "edgetpu")}
-    on_cpu = {**options, "device": "cpu", "optimize": False}  # the twin as it is, as the reference
-    with Segmenter(**on_tpu) as tpu, Segmenter(**on_cpu) as cpu:
-        return compare(tpu, cpu, _progress(pictures))
-
-
-def _sweep(
-    options: dict[str, Any],
-    trials: list[dict[str, str]],
-    pairs: list[tuple[Path, Path]],
-    numbering: Numbering,
-) -> dict[str, Any]:
-    ranking, level = [], log.level
-    with Segmenter(**options):  # says its warnings once, and keeps the TPU open between trials
-        log.setLevel(logging.ERROR)
-        for trial in _progress(trials, "trials"):
-            with Segmenter(**{**options, **trial}) as segmenter:
-                flags = " ".join(
-                    f"--{name.replace('_', '-')} {value}" for name, value in trial.items()
-                )
-                ranking.append({"flags": flags, **evaluate(segmenter, pairs, numbering, _progress)})
-    log.setLevel(level)
-    ranking.sort(key=lambda entry: -entry["miou"])
-    return {"best": ranking[0]["flags"], "ranking": ranking}
-
-
-def _progress(items: list[Any], unit: str = "pictures") -> Any:
+def _progress(items: Any, unit: str) -> Any:
     return tqdm(items, unit=f" {unit}", leave=False, disable=None)
 
 

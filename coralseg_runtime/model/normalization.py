@@ -16,6 +16,7 @@ _NAMED = {
     "imagenet": "123.675,116.28,103.53/58.395,57.12,57.375",
     "caffe": "103.939,116.779,123.68/1",  # in the order blue, green, red
 }
+USUAL = ("0:1", "-1:1", "0:255", *_NAMED)  # those worth trying on an unknown model
 
 
 class Normalization(NamedTuple):

@@ -15,13 +15,12 @@ from ..drawing.legend import draw_legend, notice_card
 from ..errors import ModelError, UsageError
 from ..model.description import Description
 from ..model.loading import Model
-from ..model.normalization import Normalization
+from ..model.normalization import USUAL, Normalization
 from ..segmenter import Segmenter
 from ..sources.pictures import as_image
 
 log = logging.getLogger("coralseg")
 
-_NORMALIZATIONS = ("0:1", "-1:1", "0:255", "imagenet", "caffe")
 _CELL_SIDE = 480
 _CAPTION_HEIGHT = 30
 _GAP = 4
@@ -61,7 +60,7 @@ def write_contact_sheet(model: Model, settings: dict[str, Any], picture: str, ou
 def _trials(description: Description) -> list[list[dict[str, str]]]:
     """Without what has no effect on this input."""
     tensor, in_use = description.input.tensor, description.settings.normalize
-    names = {Normalization.parse(name): name for name in (*_NORMALIZATIONS, in_use)}
+    names = {Normalization.parse(name): name for name in (*USUAL, in_use)}
     is_scaled = tensor.is_quantized or tensor.dtype == "float32"
     columns = [{"normalize": name} for name in names.values()] if is_scaled else [{}]
     if description.input.channels == 1:

@@ -9,15 +9,22 @@ from typing import Any, Callable, Container, Iterable
 
 import numpy as np
 
-from ...errors import InputError
+from ...errors import InputError, UsageError
 from ...model.description import Description
+from ...model.normalization import USUAL
 from ...segmenter import Segmenter
-from .ground_truth import IGNORE, Numbering, TruthReader
+from .ground_truth import IGNORE, Numbering
+from .labelled import LabelledPictures, read_labelled_for
 from .numbering import explain
+from .pairing import find_pictures
 
 log = logging.getLogger("coralseg")
 
-_NORMALIZATIONS = ("0:1", "-1:1", "0:255", "imagenet")
+Progress = Callable[[Any, str], Iterable[Any]]  # passes on the items, which are of that unit
+
+
+def _unseen(items: Any, unit: str) -> Iterable[Any]:
+    return items
 
 
 class Scores:
@@ -66,42 +73,89 @@ class Scores:
 
 
 def evaluate(
-    segmenter: Segmenter,
-    pairs: list[tuple[Path, Path]],
+    options: dict[str, Any],
+    images: Path,
+    masks: Path,
     numbering: Numbering,
-    progress: Callable[[list[Any]], Iterable[Any]],
+    progress: Progress = _unseen,
 ) -> dict[str, Any]:
-    scores, reader = Scores(segmenter.labels), None
-    unscored: list[int] = []
-    for picture, mask in progress(pairs):
-        result = segmenter.segment(picture)
-        if reader is None:
-            reader = TruthReader(result._classes, (path for _, path in pairs), numbering)
-            unscored = reader.unscored_classes(mask)
-            if reader.is_black_and_white:
-                white = result.labels[reader.white_id]
-                log.warning("The masks are black and white, so white is %r.", white)
-        scores.add(reader.read(mask, result.mask.shape), result.mask, result.device)
-    hint = scores.hint(numbering.first_id)
-    return {**scores.report(unscored), **({"hint": hint} if hint else {})}
+    """`options` are Segmenter's keywords."""
+    with Segmenter(**options) as segmenter:
+        pictures = read_labelled_for(_description(segmenter).classes, images, masks, numbering)
+        return _score(segmenter, pictures, numbering, progress)
 
 
-def compare(tpu: Segmenter, cpu: Segmenter, pictures: Iterable[Path]) -> dict[str, Any]:
+def sweep(
+    options: dict[str, Any],
+    images: Path,
+    masks: Path,
+    numbering: Numbering,
+    progress: Progress = _unseen,
+) -> dict[str, Any]:
+    """Ranks the ways to prepare a picture."""
+    ranking: list[dict[str, Any]] = []
+    level = log.level
+    with Segmenter(**options) as as_set:  # keeps the TPU open between trials
+        description = _description(as_set)
+        pictures = read_labelled_for(description.classes, images, masks, numbering)
+        try:
+            for trial in progress(_trials(description), "trials"):
+                flags = " ".join(f"--{k.replace('_', '-')} {value}" for k, value in trial.items())
+                if not ranking:  # the settings in use. The others' warnings would be noise
+                    report = _score(as_set, pictures, numbering, progress)
+                    log.setLevel(logging.ERROR)
+                else:
+                    with Segmenter(**{**options, **trial}) as segmenter:
+                        report = _score(segmenter, pictures, numbering, progress)
+                ranking.append({"flags": flags, **report})
+        finally:
+            log.setLevel(level)
+    ranking.sort(key=lambda entry: -entry["miou"])
+    return {"best": ranking[0]["flags"], "ranking": ranking}
+
+
+def compare_with_cpu(
+    options: dict[str, Any], images: Path, progress: Progress = _unseen
+) -> dict[str, Any]:
     """The CPU's masks stand in for the truth."""
-    scores, worst = Scores(tpu.labels), (2.0, "")
-    for picture in pictures:
-        result = tpu.segment(picture)
-        reference = cpu.segment(result.frame.image).mask
-        scores.add(reference, result.mask, result.device)
-        worst = min(worst, (float(np.mean(reference == result.mask)), str(picture)))
+    if options.get("device") == "cpu":
+        raise UsageError("--against cpu compares a TPU with the CPU. Leave out --device cpu.")
+    pictures = find_pictures(images)
+    on_tpu = {**options, "device": options.get("device", "auto").replace("auto", "edgetpu")}
+    on_cpu = {**options, "device": "cpu", "optimize": False}  # the twin as it is, as the reference
+    with Segmenter(**on_tpu) as tpu, Segmenter(**on_cpu) as cpu:
+        scores, worst = Scores(tpu.labels), (2.0, "")
+        for picture in progress(pictures, "pictures"):
+            result = tpu.segment(picture)
+            reference = cpu.segment(result.frame.image).mask
+            scores.add(reference, result.mask, result.device)
+            worst = min(worst, (float(np.mean(reference == result.mask)), str(picture)))
     return {**scores.report(), "worst": {"path": worst[1], "pixel_accuracy": worst[0]}}
 
 
-def sweep_settings(description: Description) -> list[dict[str, str]]:
+def _description(segmenter: Segmenter) -> Description:
+    return segmenter._pipeline.description
+
+
+def _score(
+    segmenter: Segmenter, pictures: LabelledPictures, numbering: Numbering, progress: Progress
+) -> dict[str, Any]:
+    scores = Scores(segmenter.labels)
+    for _, image, truth in progress(pictures, "pictures"):
+        result = segmenter.segment(image)
+        scores.add(truth, result.mask, result.device)
+    notes = {
+        "hint": scores.hint(numbering.first_id),
+        "left_out": sorted(map(str, pictures.left_out)),
+    }
+    return {**scores.report(pictures.unscored), **{k: note for k, note in notes.items() if note}}
+
+
+def _trials(description: Description) -> list[dict[str, str]]:
     """Every combination worth trying, the one in use first. What a flag has set is not varied."""
     tensor = description.input.tensor
     choices = {
-        "normalize": _NORMALIZATIONS if tensor.is_quantized or tensor.dtype == "float32" else (),
+        "normalize": USUAL if tensor.is_quantized or tensor.dtype == "float32" else (),
         "channel_order": ("rgb", "bgr") if description.input.channels == 3 else (),
         "fit": ("stretch", "pad"),
     }

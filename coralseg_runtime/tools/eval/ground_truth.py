@@ -11,6 +11,7 @@ from ...errors import InputError
 from ...labels.classes import Classes
 from ...labels.datasets import CAMVID_COLORS, CITYSCAPES_LABEL_IDS, DATASETS
 from ...sources.pictures import open_picture
+from .shapes import WrongSizeError
 
 IGNORE = 255
 _VOC_BORDER = (224, 224, 192)
@@ -21,6 +22,8 @@ _VOID_COLORS = (
 )  # fmt: skip
 _CAMVID_VOID = 11
 _MAP = "otherwise the masks have another data set's classes, so map them to the model's"
+_GIVE_PALETTE = "Give the masks' colours with --palette, in the model's order."
+_GIVE_LABELS = "Give --labels a file with a line for each class, as 'r g b name'."
 
 
 class Numbering(NamedTuple):
@@ -31,13 +34,22 @@ class Numbering(NamedTuple):
 
 
 class TruthReader:
-    def __init__(self, classes: Classes, paths: Iterable[Path], numbering: Numbering) -> None:
+    def __init__(
+        self,
+        classes: Classes,
+        paths: Iterable[Path] | None,
+        numbering: Numbering,
+        are_own: bool = False,
+    ) -> None:
+        """Without `paths`, white is never a class. `are_own` if the classes are no model's."""
+        self._are_own = are_own
         self._count, self._first_id = len(classes.names), numbering.first_id
         self._ignored = [IGNORE, *numbering.ignore]
         # Only the whole set tells 255 as foreground from 255 as "ignore": does a 1 ever occur?
         self.is_black_and_white = (
             self._count == 2
             and not (numbering.first_id or IGNORE in numbering.ignore)
+            and paths is not None
             and all(map(_is_black_and_white, paths))
         )
         self.white_id = 0 if classes.background == [1] else 1
@@ -52,10 +64,7 @@ class TruthReader:
     def read(self, path: Path, size_hw: tuple[int, ...]) -> np.ndarray:
         values, rgb, has_palette = _load(path)
         if values.shape[:2] != size_hw:
-            raise InputError(
-                f"{path} is {values.shape[1]}x{values.shape[0]}, and its picture is "
-                f"{size_hw[1]}x{size_hw[0]}. Resize the mask with nearest-neighbour sampling."
-            )
+            raise WrongSizeError(path, values.shape, size_hw)
         if self.is_black_and_white:
             values = np.where(rgb[..., 0], self.white_id, 1 - self.white_id)
         elif values.ndim == 3:
@@ -68,6 +77,11 @@ class TruthReader:
         if self._holds_label_ids(path):
             ids = _to_train_ids(ids)
         wrong = np.unique(ids[self._is_wrong(ids)]) + self._first_id
+        if wrong.size and self._are_own:
+            raise InputError(
+                f"{path} holds the id {wrong.max()}, and only 0 to {self._count - 1} have names. "
+                f"List every class, from id 0 on, and mark unlabelled pixels with {IGNORE}."
+            )
         if wrong.size:
             raise InputError(
                 f"{path} holds the id {wrong.max()}, and the model's ids are 0 to "
@@ -133,10 +147,19 @@ class TruthReader:
                 raise InputError(
                     f"{path} holds the colour {color}, which no class has. "
                     + (f"It is one of {sets[0]}'s, whose classes may differ. " if sets else "")
-                    + "Give the masks' colours with --palette, in the model's order."
+                    + (_GIVE_LABELS if self._are_own else _GIVE_PALETTE)
                 )
             ids[packed == value] = self._ids[color]
         return ids
+
+
+def count_classes(paths: list[Path]) -> int:
+    """How many ids masks with no names span."""
+    if all(map(_is_black_and_white, paths)):
+        return 2
+    reader = TruthReader(Classes([""] * IGNORE, {}), None, Numbering(), are_own=True)
+    masks = (reader.read(path, _load(path)[0].shape[:2]) for path in paths)
+    return 1 + max(int(mask[mask != IGNORE].max(initial=0)) for mask in masks)
 
 
 def _load(path: Path) -> tuple[np.ndarray, np.ndarray, bool]:

@@ -1,16 +1,17 @@
-"""Pairs pictures with their ground-truth masks."""
+"""Pairs pictures with their masks or other labels."""
 
 from __future__ import annotations
 
-import logging
 import re
 from collections import Counter
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
+from typing import TypeVar
+from unicodedata import normalize
 
 from ...errors import InputError
 from ...sources.pictures import list_pictures
 
-log = logging.getLogger("coralseg")
+_Labels = TypeVar("_Labels")
 
 # Words that say what a file is, before or after the name that a picture and its mask share.
 _PICTURE_WORDS = "leftImg8bit|images?|img|rgb|sat|photo|input|raw"
@@ -32,7 +33,7 @@ def find_pictures(folder: Path) -> list[Path]:
 def find_pairs(images: Path, masks: Path) -> list[tuple[Path, Path]]:
     pictures = find_pictures(images)
     by_name: dict[tuple[str | None, int], list[Path]] = {}
-    for path in find_pictures(masks):
+    for path in list_pictures(masks, recursive=True):
         if path.suffix.lower() not in (".jpg", ".jpeg"):  # lossy, so a photograph and no mask
             names = [path.stem, *(_without(words, path.stem) for words in _MASK_WORDS)]
             for rank, name in enumerate(names):
@@ -53,18 +54,42 @@ def find_pairs(images: Path, masks: Path) -> list[tuple[Path, Path]]:
                 f"Several masks in {masks} match {picture}. Keep one for each picture."
             )
         pairs += [(picture, mask) for mask in matches]
-    pairs = _unshared(pairs)
-    if not pairs:
+    return _unshared(pairs)
+
+
+def match_names(
+    pictures: list[Path], entries: list[tuple[str, _Labels]], where: Path
+) -> dict[Path, _Labels]:
+    """Each picture's labels, of `entries` under a file's name. Folders tell namesakes apart."""
+    by_stem: dict[str, list[tuple[set[str], int]]] = {}
+    for place, (name, _) in enumerate(entries):
+        path = PureWindowsPath(normalize("NFC", name))  # takes either kind of slash
+        by_stem.setdefault(path.stem, []).append((set(path.parts), place))
+    claims: dict[int, list[tuple[int, Path]]] = {}
+    for picture in pictures:
+        parts = set(picture.absolute().parts)
+        rivals = by_stem.get(normalize("NFC", picture.stem), [])
+        fits = [(len(parts & theirs), place) for theirs, place in rivals]
+        if fits:
+            place = _best(fits, f"Several labels in {where} match {picture}")
+            claims.setdefault(place, []).append((max(fits)[0], picture))
+    if not claims:
         raise InputError(
-            f"No PNG mask in {masks} has the name of a picture in {images}, "
-            f"such as {pictures[0].stem}.png or {pictures[0].stem}_mask.png. Rename the masks."
+            f"{where} labels {entries[0][0] if entries else 'no picture'}, and the pictures have "
+            f"names such as {pictures[0].name}. Check --images."
         )
-    unpaired = set(pictures) - {path for pair in pairs for path in pair}
-    if unpaired:
-        log.warning(
-            "%d pictures have no mask and are left out, such as %s.", len(unpaired), min(unpaired)
-        )
-    return pairs
+    return {
+        _best(fits, f"Several pictures match {entries[place][0]} in {where}"): entries[place][1]
+        for place, fits in claims.items()
+    }
+
+
+def _best(fits: list[tuple[int, _Labels]], tie: str) -> _Labels:
+    most = max(fit for fit, _ in fits)
+    best = [each for fit, each in fits if fit == most]
+    if len(best) > 1:
+        raise InputError(f"{tie}. Give --images and --masks one set at a time, such as train.")
+    return best[0]
 
 
 def _unshared(pairs: list[tuple[Path, Path]]) -> list[tuple[Path, Path]]:
