@@ -62,7 +62,7 @@ def test_damaged_jpegs_are_never_results(rig, run, start):
     whole = (rig.folder / name).read_bytes()
     process = start(*run, "--camera", 0, "--size", "1280x720", "--jsonl", "-")
     process.next_record()
-    rig.set(name, b"\xff\xd8 no picture \xff\xd9")
+    rig.set(name, whole.replace(b"\xff\xdb", b"\xff\xfe"))  # its tables become comments
     wait_for(lambda: "cannot be decoded" in process.err)
     rig.set(name, whole[: len(whole) // 2])
     wait_for(lambda: "damaged" in process.err)

@@ -9,24 +9,28 @@ COUNTING = """
 import json
 from coralseg_runtime import Segmenter
 from coralseg_runtime.sources.base import LiveSource
+from coralseg_runtime.sources.jpeg import JpegFrame
 from coralseg_runtime.sources.raw import RawFrame
 
 counts, formats = dict(came=0, copied=0, decoded=0), set()
-sound_frames, decoded = LiveSource.sound_frames, RawFrame.decoded
+sound_frames = LiveSource.sound_frames
 
 def count_frames(source, is_wanted):
     for frame in sound_frames(source, is_wanted):
         counts["came"] += 1
         if frame:
             counts["copied"] += 1
-            formats.add(frame.format)
+            formats.add(getattr(frame, "format", "MJPG"))
         yield frame
 
-def count_decoding(frame, color):
-    counts["decoded"] += 1
-    return decoded(frame, color)
+def counted(picture):
+    def count_decoding(*arguments):
+        counts["decoded"] += 1
+        return picture(*arguments)
+    return count_decoding
 
-LiveSource.sound_frames, RawFrame.decoded = count_frames, count_decoding
+LiveSource.sound_frames = count_frames
+RawFrame.picture, JpegFrame.picture = counted(RawFrame.picture), counted(JpegFrame.picture)
 with Segmenter(sys.argv[1], invoke_timeout_s=30) as segmenter:
     stream = segmenter.stream(sys.argv[2], wait=True, **json.loads(sys.argv[3]))
     next(stream), next(stream)

@@ -5,8 +5,6 @@ from __future__ import annotations
 import logging
 import math
 import time
-from dataclasses import dataclass
-from functools import partial
 from typing import Any, Callable
 
 import numpy as np
@@ -16,7 +14,6 @@ from sensor_msgs.msg import CompressedImage, Image
 
 from ..errors import SourceError
 from ..frame import Frame
-from ..sources.base import Undecoded
 from ..sources.feed import Feed
 from .images import bgr_of_compressed, bgr_of_raw, check_compressed, check_raw
 
@@ -26,17 +23,6 @@ _NEWEST_SENSOR_DATA = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFF
 _RAW_SILENCE_S = 2.0
 _MOST_REPORTS = 20
 _Reader = Callable[[Any], np.ndarray]
-
-
-@dataclass(frozen=True)
-class _Message(Undecoded):
-    message: Any
-    read: _Reader
-    arrived_at: float
-
-    def decoded(self, color: str) -> Frame:
-        pixels = self.read(self.message)
-        return Frame(pixels, "bgr", 0, self.arrived_at, self.message.header)
 
 
 class Inputs:
@@ -80,10 +66,11 @@ class Inputs:
     def _offer(self, message: Any, check: Callable[[Any], None], read: _Reader) -> bool:
         try:
             check(message)
+            pixels = self._read(read, message)
         except SourceError as error:
             self._report(error)
             return False
-        self.feed._put(_Message(message, partial(self._read, read), time.monotonic()))
+        self.feed.slot.put(Frame(pixels, "bgr", 0, time.monotonic(), message.header))
         return True
 
     def _read(self, read: _Reader, message: Any) -> np.ndarray:

@@ -3,53 +3,29 @@
 from __future__ import annotations
 
 import contextlib
-import logging
 import time
 from abc import ABC, abstractmethod
-from dataclasses import replace
 from pathlib import Path
 from typing import Callable, Generator, Iterator, Union
 
-import cv2
 import numpy as np
 
 from ..errors import InputError, SourceError
 from ..frame import Frame
-
-log = logging.getLogger("coralseg")
+from ..system.log_once import LogOnce
+from .view import ROTATIONS as ROTATIONS
+from .view import Undecoded as Undecoded
+from .view import as_upright as as_upright
 
 STALL_S = 3.0  # a live source that gives no frame for this long counts as lost
 _LONGEST_SIDE = 32_767  # more than any camera has, and less than a picture laid out in one row
-ROTATIONS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
-
-
-class Undecoded(ABC):
-    """A frame as its source gave it. It is decoded only if a stream takes it."""
-
-    def check(self) -> None:  # noqa: B027
-        """Raises SourceError for damage that shows without decoding."""
-
-    @abstractmethod
-    def decoded(self, color: str) -> Frame:
-        """In `color`, if that saves a conversion. Raises SourceError."""
-
-
 LiveFrames = Generator[Union[Frame, Undecoded, None], None, None]
-
-
-def as_upright(frame: Frame | Undecoded, color: str, rotate: int = 0) -> Frame:
-    """A source's frame as a result holds it: in the caller's colour order, and upright."""
-    if isinstance(frame, Undecoded):
-        frame = frame.decoded(color)
-    image = frame.image if frame.color == color else cv2.cvtColor(frame.image, cv2.COLOR_RGB2BGR)
-    if rotate:
-        image = cv2.rotate(image, ROTATIONS[rotate])
-    return replace(frame, image=image, color=color)
 
 
 class LiveSource(ABC):
     name: str  # for messages, so without any password
     starts_by_itself = True  # so opening a stream can wait for the first frame
+    doubt: str | None = None  # the problem, while frames come but cannot be trusted
 
     @abstractmethod
     def frames(self, is_wanted: Callable[[], bool]) -> LiveFrames:
@@ -67,7 +43,7 @@ class LiveSource(ABC):
                     if frame:
                         _check(frame)
                         if not has_given:  # only decoding shows that it can be decoded
-                            as_upright(frame, "bgr")
+                            as_upright(frame, "bgr", needed_hw=lambda _: (1, 1))
                         has_given, give_up_at = True, None
                 except SourceError as damage:
                     frame, give_up_at = None, give_up_at or time.monotonic() + STALL_S
@@ -97,7 +73,7 @@ class AskedMode:
 
     def __init__(self, size_wh: tuple[int, int] | None, fps: float | None) -> None:
         self.size_wh, self.fps = size_wh, fps
-        self._said: set[str] = set()
+        self._log = LogOnce()
 
     def compare(self, name: str, size_hw: tuple[int, ...], fps: float, remedy: str) -> None:
         """Warn of what is not honoured, but only once. An `fps` of 0 is not known."""
@@ -109,9 +85,7 @@ class AskedMode:
             rate = f"{fps:.3g} frames a second" if fps > 0 else "frames at its own rate"
             misses.append(f"{rate}, not the {self.fps:g}")
         for miss in misses:
-            if miss not in self._said:
-                self._said.add(miss)
-                log.warning("%s gives %s asked for. %s", name, miss, remedy)
+            self._log.warning("%s gives %s asked for. %s", name, miss, remedy)
 
 
 class FileSource(ABC):

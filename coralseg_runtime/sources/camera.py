@@ -17,13 +17,14 @@ from ..frame import Frame
 from .base import STALL_S, AskedMode, LiveFrames, LiveSource
 from .camera_lock import CameraLock
 from .camera_mode import Mode, choose_mode
+from .jpeg import JPEG, JpegFrame
 from .pictures import natural_order
-from .raw import JPEG, LAYOUTS, RawFrame
+from .raw import PIXEL_FORMATS, RawFrame
 
 _SYSFS = Path("/sys/class/video4linux")
 
 
-class Camera(LiveSource):
+class V4l2Camera(LiveSource):
     def __init__(self, path: str, size_wh: tuple[int, int] | None, fps: float | None) -> None:
         self.name = f"Camera {path}"
         self._asked, self._lock = AskedMode(size_wh, fps), CameraLock(path)
@@ -47,6 +48,9 @@ class Camera(LiveSource):
         self._lock.is_leaving = True
 
 
+Camera = V4l2Camera  # until tests/test_camera_locks.py follows
+
+
 def _open(node: str) -> cv2.VideoCapture:
     number = re.fullmatch(r"/dev/video(\d+)", node)
     if number and sys.platform != "linux":  # a laptop's camera, which has only a number
@@ -56,7 +60,7 @@ def _open(node: str) -> cv2.VideoCapture:
 
 def _grabbed(capture: cv2.VideoCapture, mode: Mode, is_wanted: Callable[[], bool]) -> LiveFrames:
     """The frame that has been grabbed, and all that follow. Grabbing alone copies nothing."""
-    is_known = sys.platform == "linux" and (mode.format == JPEG or mode.format in LAYOUTS)
+    is_known = sys.platform == "linux" and (mode.format == JPEG or mode.format in PIXEL_FORMATS)
     is_raw = is_known and capture.set(cv2.CAP_PROP_CONVERT_RGB, 0)
     is_our_clock = False
     while True:
@@ -67,6 +71,8 @@ def _grabbed(capture: cv2.VideoCapture, mode: Mode, is_wanted: Callable[[], bool
         data = capture.retrieve()[1] if is_wanted() else None
         if data is None:
             yield None
+        elif is_raw and mode.format == JPEG:
+            yield JpegFrame(data.tobytes(), captured_at)
         elif is_raw:  # its shape differs between versions of OpenCV
             yield RawFrame(data.reshape(-1), mode.format, mode.size_hw, captured_at)
         else:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import cv2
 
 from .base import AskedMode
-from .raw import JPEG
+from .jpeg import JPEG
 
 _USUAL_FPS = 30.0
 # A driver should take the nearest to what it is asked. The Coral camera's refuses all but these.

@@ -22,10 +22,7 @@ class Feed:
     """
 
     def __init__(self) -> None:
-        self._lock = threading.RLock()  # entered directly: see Stream
-        self._changed = threading.Condition(self._lock)
-        self._newest: Frame | Undecoded | None = None
-        self._pushes = 0
+        self.slot = NewestFrame()
 
     def push(
         self,
@@ -41,12 +38,32 @@ class Feed:
         """
         captured_at = capture_time(captured_at)
         pixels, _ = as_image(image, checked_color(color))
-        self._put(Frame(pixels, color, 0, captured_at, header))
+        self.slot.put(Frame(pixels, color, 0, captured_at, header))
 
-    def _put(self, frame: Frame | Undecoded) -> None:
+
+class NewestFrame:
+    """Holds one frame, decoded or not, for any number of readers."""
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()  # entered directly: Ctrl-C can break a Condition's own entry
+        self._changed = threading.Condition(self._lock)
+        self._frame: Frame | Undecoded | None = None
+        self.count = 0  # of all that were put
+
+    def put(self, frame: Frame | Undecoded) -> None:
         with self._lock:
-            self._newest = frame
-            self._pushes += 1
+            self._frame = frame
+            self.count += 1
+            self._changed.notify_all()
+
+    def wait_for(self, is_over: Callable[[], bool]) -> tuple[Frame | Undecoded | None, int]:
+        """The frame and the count. `is_over` is asked after each `put` and `wake`."""
+        with self._lock:
+            self._changed.wait_for(is_over)
+            return self._frame, self.count
+
+    def wake(self) -> None:
+        with self._lock:
             self._changed.notify_all()
 
 
@@ -57,25 +74,19 @@ class FeedReader(LiveSource):
     starts_by_itself = False
 
     def __init__(self, feed: Feed) -> None:
-        self._feed, self._is_interrupted = feed, False
-        self._seen = max(0, feed._pushes - 1)
+        self._slot, self._is_interrupted = feed.slot, False
+        self._seen = max(0, feed.slot.count - 1)
 
     def frames(self, is_wanted: Callable[[], bool]) -> LiveFrames:
-        feed = self._feed
+        slot = self._slot
         while True:
-            with feed._lock:
-                feed._changed.wait_for(lambda: feed._pushes > self._seen or self._is_interrupted)
-                frame, missed, self._seen = (
-                    feed._newest,
-                    feed._pushes - self._seen - 1,
-                    feed._pushes,
-                )
+            frame, count = slot.wait_for(lambda: slot.count > self._seen or self._is_interrupted)
+            missed, self._seen = count - self._seen - 1, count
             if self._is_interrupted:
                 raise SourceError("The stream is closed.")
             yield from [None] * missed
             yield frame
 
     def interrupt(self) -> None:
-        with self._feed._lock:
-            self._is_interrupted = True
-            self._feed._changed.notify_all()
+        self._is_interrupted = True
+        self._slot.wake()

@@ -23,7 +23,7 @@ from ..system.redaction import redact
 from .base import AskedMode, LiveFrames
 from .camera_lock import CameraLock
 from .piped import Pipe, PipedSource
-from .raw import LAYOUTS, Colorimetry, RawFrame
+from .raw import PIXEL_FORMATS, Colorimetry, RawFrame
 
 # The usual formats pass videoconvert untouched, at sizes where their rows have no padding.
 _FORMATS = {"BGR": "BGR3", "YUY2": "YUYV", "I420": "YU12", "NV12": "NV12"}
@@ -104,8 +104,8 @@ class GStreamer(PipedSource):
             caps = printed.newest_caps()
             if caps:
                 self._asked.compare(self.name, caps.size_hw, caps.fps, "Set that in its caps.")
-                data = _without_padding(data, caps)
-                yield RawFrame(data, caps.format, caps.size_hw, captured_at, caps.colorimetry)
+                format, size_hw, _, colorimetry = caps
+                yield RawFrame(data, format, size_hw, captured_at, colorimetry, _stride(data, caps))
             elif time.monotonic() > give_up_at:  # until then read on: a full pipe may hold it up
                 raise EOFError("did not tell its frame size")
 
@@ -165,13 +165,13 @@ def _part_size(pipe: Pipe) -> int:
     return int(re.findall(rb"Content-Length: (\d+)", headers)[0])
 
 
-def _without_padding(data: np.ndarray, caps: _Caps) -> np.ndarray:
+def _stride(data: np.ndarray, caps: _Caps) -> int:
     height, width = caps.size_hw
-    layout = LAYOUTS[caps.format]
-    rows, row_size = int(height * layout.rows), width * layout.channels
+    format = PIXEL_FORMATS[caps.format]
+    rows, row_size = int(height * format.rows), width * format.channels
     if data.size not in (rows * row_size, rows * (row_size + -row_size % 4)):
         raise EOFError("changed its frame size")
-    return data.reshape(rows, -1)[:, :row_size].reshape(-1)
+    return data.size // rows
 
 
 def _cameras_in(pipeline: str) -> list[str]:

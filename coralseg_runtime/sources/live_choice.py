@@ -35,6 +35,6 @@ def open_camera(
             f"{redact(text)!r} is not a camera. Give a number, a path such as /dev/video0, "
             "an rtsp:// or http:// address, or gst:PIPELINE."
         )
-    from .camera import Camera
+    from .camera import V4l2Camera
 
-    return Camera(f"/dev/video{int(text)}" if text.isdecimal() else text, size_wh, fps)
+    return V4l2Camera(f"/dev/video{int(text)}" if text.isdecimal() else text, size_wh, fps)

@@ -21,8 +21,9 @@ from ..system.child import Child
 from ..system.redaction import redact
 from .base import STALL_S, AskedMode, LiveFrames
 from .camera_mode import format_of
+from .jpeg import JPEG, JpegFrame
 from .piped import Pipe, PipedSource
-from .raw import JPEG, RawFrame
+from .raw import RawFrame
 
 _URL_VARIABLE = "CORALSEG_INTERNAL_URL"  # other users can read arguments, but not the environment
 _TOO_SLOW = "is decoded more slowly than it is sent. Use a smaller stream of the camera."
@@ -68,7 +69,10 @@ class NetworkCamera(PipedSource):
                 continue
             captured_at, format, height, width, size = _HEADER.unpack(pipe.read(_HEADER.size).data)
             self._asked.compare(self.name, (height, width), 0, "Set that in the camera.")
-            yield RawFrame(pipe.read(size), format.decode(), (height, width), captured_at)
+            if format.decode() == JPEG:
+                yield JpegFrame(pipe.read(size).tobytes(), captured_at)
+            else:
+                yield RawFrame(pipe.read(size), format.decode(), (height, width), captured_at)
 
     def _explain(self, child: Child, what: str) -> SourceError:
         if child.last_words() == _TOO_SLOW:

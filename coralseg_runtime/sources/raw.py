@@ -1,36 +1,56 @@
-"""The pixel formats that cameras give, and their conversion."""
+"""The pixel formats that cameras and ROS topics give, and their conversion."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 
 from ..errors import SourceError
-from ..frame import Frame
-from .base import Undecoded
+from ..frame import Size
+from .jpeg import is_cut_off  # noqa: F401
+from .view import Undecoded, Window
 
 
-class Layout(NamedTuple):
-    rows: float  # of the array, for each row of the picture
-    channels: int
+class PixelFormat(NamedTuple):
+    kind: str  # plain, bayer, or YUV: packed (4:2:2), planar or semiplanar (4:2:0)
+    channels: int  # bytes for each pixel of a row
     to_rgb: int | None  # OpenCV's conversions
     to_bgr: int | None
+    ros_names: tuple[str, ...] = ()
+
+    @property
+    def rows(self) -> float:
+        """Of the data, for each row of the picture."""
+        return 1.5 if self.kind.endswith("planar") else 1
 
 
-# By their four-letter names in V4L2
-LAYOUTS = {
-    "YUYV": Layout(1, 2, cv2.COLOR_YUV2RGB_YUYV, cv2.COLOR_YUV2BGR_YUYV),
-    "UYVY": Layout(1, 2, cv2.COLOR_YUV2RGB_UYVY, cv2.COLOR_YUV2BGR_UYVY),
-    "YU12": Layout(1.5, 1, cv2.COLOR_YUV2RGB_I420, cv2.COLOR_YUV2BGR_I420),
-    "YV12": Layout(1.5, 1, cv2.COLOR_YUV2RGB_YV12, cv2.COLOR_YUV2BGR_YV12),
-    "NV12": Layout(1.5, 1, cv2.COLOR_YUV2RGB_NV12, cv2.COLOR_YUV2BGR_NV12),
-    "BGR3": Layout(1, 3, cv2.COLOR_BGR2RGB, None),
-    "RGB3": Layout(1, 3, None, cv2.COLOR_RGB2BGR),
+def _format(kind: str, channels: int, conversion: str, *ros_names: str) -> PixelFormat:
+    codes = (getattr(cv2, "COLOR_" + conversion.format(to), None) for to in ("RGB", "BGR"))
+    return PixelFormat(kind, channels, next(codes), next(codes), ros_names)
+
+
+# By their four-letter names in V4L2. OpenCV names a Bayer pattern by its second row and column.
+PIXEL_FORMATS = {
+    "BGR3": _format("plain", 3, "BGR2{}", "bgr8", "8uc3"),
+    "RGB3": _format("plain", 3, "RGB2{}", "rgb8"),
+    "AR24": _format("plain", 4, "BGRA2{}", "bgra8", "8uc4"),
+    "AB24": _format("plain", 4, "RGBA2{}", "rgba8"),
+    "GREY": _format("plain", 1, "GRAY2{}", "mono8", "8uc1"),
+    "YUYV": _format("packed", 2, "YUV2{}_YUYV", "yuyv", "yuv422_yuy2"),
+    "UYVY": _format("packed", 2, "YUV2{}_UYVY", "uyvy", "yuv422"),
+    "YU12": _format("planar", 1, "YUV2{}_I420"),
+    "YV12": _format("planar", 1, "YUV2{}_YV12"),
+    "NV12": _format("semiplanar", 1, "YUV2{}_NV12", "nv12"),
+    "NV21": _format("semiplanar", 1, "YUV2{}_NV21", "nv21"),
+    "RGGB": _format("bayer", 1, "BayerBG2{}", "bayer_rggb8"),
+    "BA81": _format("bayer", 1, "BayerRG2{}", "bayer_bggr8"),
+    "GBRG": _format("bayer", 1, "BayerGR2{}", "bayer_gbrg8"),
+    "GRBG": _format("bayer", 1, "BayerGB2{}", "bayer_grbg8"),
 }
-JPEG = "MJPG"
+ROS_ENCODINGS = {ros: name for name, each in PIXEL_FORMATS.items() for ros in each.ros_names}
 
 
 class Colorimetry(NamedTuple):
@@ -44,44 +64,38 @@ class Colorimetry(NamedTuple):
 _BT601 = Colorimetry()
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class RawFrame(Undecoded):
     data: np.ndarray = field(repr=False)  # uint8 and flat
-    format: str  # JPEG, or a key of LAYOUTS
-    size_hw: tuple[int, int]
+    format: str  # a key of PIXEL_FORMATS
+    size_hw: Size
     captured_at: float
     colorimetry: Colorimetry = _BT601  # any other only for YUYV, YU12 and NV12
+    stride: int = 0  # bytes from one row to the next, if they are padded
+    header: Any = None
 
     def check(self) -> None:
-        if self.format == JPEG:
-            if is_cut_off(self.data.tobytes()):
-                raise SourceError("a JPEG that is cut off")
-        elif not 0 < np.prod(self._shape) <= self.data.size:
-            height, width = self.size_hw
+        (height, width), format = self.size_hw, PIXEL_FORMATS[self.format]
+        rows, stride = self._rows_and_stride
+        shares_colour = format.kind not in ("plain", "bayer")  # between two columns, or rows too
+        is_odd = shares_colour and (width % 2 or (height * format.rows) % 1)
+        is_whole = stride >= width * format.channels > 0 and self.data.size >= rows * stride > 0
+        if is_odd or not is_whole:
             raise SourceError(f"{self.data.size} bytes for {width}x{height} in {self.format}")
 
-    def decoded(self, color: str) -> Frame:
-        image = self._from_jpeg(color) if self.format == JPEG else self._from_pixels(color)
-        return Frame(image, color, 0, self.captured_at)
+    def picture(self, window: Window, least_hw: Size, color: str) -> np.ndarray:
+        format, (rows, stride) = PIXEL_FORMATS[self.format], self._rows_and_stride
+        padded = self.data[: rows * stride].reshape(rows, stride)
+        pixels = padded[:, : self.size_hw[1] * format.channels].reshape(rows, -1, format.channels)
+        if self.colorimetry != _BT601:
+            return window.of(cv2.transform(self._as_yuv(pixels), _matrix(self.colorimetry, color)))
+        conversion = format.to_rgb if color == "rgb" else format.to_bgr
+        return window.of(pixels if conversion is None else cv2.cvtColor(pixels, conversion))
 
     @property
-    def _shape(self) -> tuple[int, int, int]:
-        layout = LAYOUTS[self.format]
-        return int(self.size_hw[0] * layout.rows), self.size_hw[1], layout.channels
-
-    def _from_jpeg(self, color: str) -> np.ndarray:
-        bgr = cv2.imdecode(self.data, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION)
-        if bgr is None:
-            raise SourceError("a JPEG that cannot be decoded")
-        return bgr if color == "bgr" else cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
-
-    def _from_pixels(self, color: str) -> np.ndarray:
-        pixels = self.data[: np.prod(self._shape)].reshape(self._shape)
-        if self.colorimetry != _BT601:
-            return cv2.transform(self._as_yuv(pixels), _matrix(self.colorimetry, color))
-        layout = LAYOUTS[self.format]
-        conversion = layout.to_rgb if color == "rgb" else layout.to_bgr
-        return pixels if conversion is None else cv2.cvtColor(pixels, conversion)
+    def _rows_and_stride(self) -> tuple[int, int]:
+        (height, width), format = self.size_hw, PIXEL_FORMATS[self.format]
+        return int(height * format.rows), self.stride or width * format.channels
 
     def _as_yuv(self, pixels: np.ndarray) -> np.ndarray:
         """With a U and a V for every pixel."""
@@ -95,11 +109,6 @@ class RawFrame(Undecoded):
         else:
             planes = list(cv2.split(chroma.reshape(-1, width // 2, 2)))
         return cv2.merge([luma, *(cv2.resize(plane, (width, height)) for plane in planes)])
-
-
-def is_cut_off(jpeg: bytes) -> bool:
-    """Whether no end marker follows the last scan. A decoder would fill the rest with grey."""
-    return jpeg.rfind(b"\xff\xd9") <= jpeg.rfind(b"\xff\xda")
 
 
 def _matrix(colorimetry: Colorimetry, color: str) -> np.ndarray:

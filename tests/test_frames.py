@@ -1,0 +1,95 @@
+"""A source's frame is turned, cropped and decoded no larger than its readers need."""
+
+import dataclasses
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import cv2
+import numpy as np
+import pytest
+from support import astronaut
+
+from coralseg_runtime import Frame
+from coralseg_runtime.frame import LazyImage
+from coralseg_runtime.sources.jpeg import JpegFrame
+from coralseg_runtime.sources.raw import PIXEL_FORMATS, RawFrame
+from coralseg_runtime.sources.view import as_upright
+
+RGB = cv2.GaussianBlur(cv2.resize(astronaut(), (640, 480)), (0, 0), 2)
+
+
+def rows_in(format):
+    luma, chroma = np.split(cv2.cvtColor(RGB, cv2.COLOR_RGB2YUV_I420), [480])
+    u, v = chroma.reshape(2, 240, 320)
+    packed_chroma = np.dstack([u, v]).reshape(240, 640).repeat(2, 0)
+    if PIXEL_FORMATS[format].kind == "bayer":
+        mosaic = np.empty((480, 640), np.uint8)
+        for at, letter in enumerate(format.replace("BA81", "BGGR")):
+            place = slice(at // 2, None, 2), slice(at % 2, None, 2)
+            mosaic[place] = RGB[..., "RGB".index(letter)][place]
+        return mosaic
+    return {
+        "RGB3": RGB,
+        "BGR3": RGB[..., ::-1],
+        "AB24": np.dstack([RGB, luma]),
+        "AR24": np.dstack([RGB[..., ::-1], luma]),
+        "GREY": RGB[..., 1],
+        "YUYV": np.dstack([luma, packed_chroma]),
+        "UYVY": np.dstack([packed_chroma, luma]),
+        "YU12": np.vstack([luma, chroma]),
+        "YV12": np.vstack([luma, np.vstack([v, u]).reshape(-1, 640)]),
+        "NV12": np.vstack([luma, np.dstack([u, v]).reshape(-1, 640)]),
+        "NV21": np.vstack([luma, np.dstack([v, u]).reshape(-1, 640)]),
+    }[format]
+
+
+def frame_in(format):
+    if format == "array":
+        return Frame(RGB[..., ::-1], "bgr", 0, 0.0)
+    if format == "JPEG":
+        return JpegFrame(cv2.imencode(".jpg", RGB[..., ::-1])[1].tobytes(), 0.0)
+    rows = rows_in(format)
+    rows = np.pad(rows.reshape(len(rows), -1), ((0, 0), (0, 0 if format[:2] in "YUYV12" else 8)))
+    frame = RawFrame(rows.reshape(-1), format, (480, 640), 0.0, stride=rows.shape[1])
+    frame.check()
+    return frame
+
+
+@pytest.mark.parametrize("format", [*PIXEL_FORMATS, "JPEG", "array"])
+def test_every_format_gives_the_same_part_at_any_size(format):
+    whole = RGB[..., [1, 1, 1]] if format == "GREY" else RGB
+    for rotate, crop in [
+        (0, None),
+        *((turn, (0.102, 0.252, 0.7, 1)) for turn in (0, 90, 180, 270)),
+    ]:
+        right = np.rot90(whole, -rotate // 90)
+        if crop:
+            height, width = right.shape[:2]
+            right = right[round(0.252 * height) :, round(0.102 * width) : round(0.7 * width)]
+        frame = as_upright(frame_in(format), "rgb", rotate, crop, lambda _: (129, 101))
+        small = frame.at_least((129, 101))
+        assert frame.size_hw == right.shape[:2] and small.shape >= (129, 101, 3)
+        sized = cv2.resize(right, small.shape[1::-1], interpolation=cv2.INTER_AREA)
+        assert cv2.absdiff(small, sized).mean() < 4  # an edge may move by half a pixel
+        assert np.abs(frame.image.astype(int) - right).mean() < 2
+
+
+def test_a_lazy_frame_is_made_once_and_is_still_the_released_dataclass():
+    asked = []
+
+    def make(least_hw):
+        asked.append(least_hw)
+        return cv2.resize(RGB, least_hw[::-1])
+
+    frame = Frame(LazyImage((480, 640), make), "rgb", 0, 0.0).changed(sequence=7)
+    own = frame.copied()
+    assert own.size_hw == (480, 640) and own.sequence == 7 and "sequence=7" in repr(own)
+    assert frame.at_least((48, 64)) is frame.at_least((10, 10)) and asked == [(48, 64)]
+    with ThreadPoolExecutor(4) as pool:
+        assert len(set(pool.map(lambda _: id(own.image), range(8)))) == 1
+    own.image[:] = 0
+    for same in (frame, pickle.loads(pickle.dumps(frame)), dataclasses.replace(frame, header=1)):
+        assert np.array_equal(same.image, RGB) and same.sequence == 7
+    assert asked == [(48, 64), (480, 640)]
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        frame.image = RGB
