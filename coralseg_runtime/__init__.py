@@ -22,6 +22,7 @@ __all__ = [
     "DeviceError",
     "Feed",
     "Frame",
+    "Ground",
     "Health",
     "ModelError",
     "OutputError",
@@ -37,6 +38,7 @@ __all__ = [
 
 if TYPE_CHECKING:
     from .frame import Frame
+    from .ground import Ground
     from .results.regions import Region
     from .results.segmentation import Segmentation
     from .segmenter import Segmenter
@@ -48,6 +50,7 @@ if TYPE_CHECKING:
 _MODULES = {
     "Feed": "sources.feed",
     "Frame": "frame",
+    "Ground": "ground",
     "Health": "stream",
     "Region": "results.regions",
     "Segmentation": "results.segmentation",

@@ -1,0 +1,148 @@
+"""Metres and scans, against rooms that are rendered without the product's geometry."""
+
+import cv2
+import numpy as np
+import pytest
+from rendered_room import BOXES, LABELS, matrix_of, render, true_ranges
+
+from coralseg_runtime import Frame, Ground, Segmentation, UsageError
+from coralseg_runtime.ground import scan_of
+
+SIZE = (640, 480)
+FLOOR = np.ones(SIZE[::-1], np.uint8)
+GROUND = Ground(height_m=0.5, pitch_deg=12, fov_deg=70)
+MATRIX = np.array([[430.0, 0, 331], [0, 445, 228], [0, 0, 1]])
+BARREL = [-0.2, 0.04, 0.004, -0.003, 0.0]
+
+
+def frame_of(mask, rotate=0, crop=(0, 0, 1, 1)):
+    turned = np.rot90(mask, -rotate // 90)
+    left, top, right, bottom = np.rint(np.multiply(crop, turned.shape[::-1] * 2)).astype(int)
+    mask = np.ascontiguousarray(turned[top:bottom, left:right])
+    return Frame(np.dstack([mask] * 3), "rgb", 0, 0.0, rotate=rotate, crop=crop), mask
+
+
+def scan(ground, mask, blind=None, **view):
+    return scan_of(ground, *frame_of(mask, **view), [1], blind)
+
+
+def assert_true_to_the_room(found, boxes=BOXES):
+    truth, left, right = (true_ranges(found.angles_rad + turn, boxes) for turn in (0, 0.01, -0.01))
+    hits = np.isfinite(truth) & np.isfinite(left) & np.isfinite(right)
+    hits[hits] = np.abs(left[hits] - right[hits]) < 0.3  # not where a beam grazes a corner
+    seen = hits & ~np.isnan(found.ranges_m)
+    assert seen.sum() >= 15
+    assert found.ranges_m[seen] == pytest.approx(truth[seen], rel=0.03)
+    open_floor = np.isinf(truth) & np.isinf(left) & np.isinf(right)
+    assert np.isinf(found.ranges_m[open_floor]).any()
+    assert not np.isfinite(found.ranges_m[open_floor]).any()
+
+
+@pytest.mark.parametrize(
+    ("height_m", "pitch_deg", "fov_deg"), [(0.5, 12, 70), (0.2, 0, 60), (1.2, 30, 110)]
+)
+def test_a_scan_is_within_three_percent(height_m, pitch_deg, fov_deg):
+    mask = render(height_m, pitch_deg, matrix_of(fov_deg, SIZE), SIZE)
+    assert_true_to_the_room(scan(Ground(height_m, pitch_deg, fov_deg), mask))
+
+
+@pytest.mark.parametrize("rotate", [0, 90, 180, 270])
+def test_a_calibrated_camera_stays_right_when_turned_and_cropped(rotate):
+    mask = render(0.4, 15, MATRIX, SIZE, distortion=BARREL, rotate=rotate)
+    ground = Ground(0.4, 15, camera_matrix=MATRIX, distortion=BARREL)
+    assert_true_to_the_room(scan(ground, mask, rotate=rotate, crop=(0.1, 0.2, 0.85, 0.95)))
+
+
+def test_a_field_of_view_is_across_the_cameras_own_width():
+    mask = render(0.5, 12, matrix_of(70, SIZE), SIZE, rotate=90)
+    assert_true_to_the_room(scan(GROUND, mask, rotate=90))
+
+
+def test_a_fisheye_calibrated_at_another_size():
+    bend, matrix = [-0.03, 0.004, 0, 0], matrix_of(92, SIZE)
+    mask = render(0.6, 20, matrix, SIZE, distortion=bend, fisheye=True)
+    lens = {"camera_matrix": matrix_of(92, (1280, 960)), "distortion": bend, "fisheye": True}
+    assert_true_to_the_room(scan(Ground(0.6, 20, **lens, calibrated_size=(1280, 960)), mask))
+    with pytest.raises(UsageError, match="not for pictures of 640x480"):
+        scan(Ground(0.6, 20, **lens), mask)
+
+
+def test_pixels_and_metres_agree_with_opencv():
+    ground, frame = Ground(0.4, 0, camera_matrix=MATRIX, distortion=BARREL), frame_of(FLOOR)[0]
+    metres = np.array([[1.0, 0.6], [3, -1], [0.8, -0.4]])
+    optical = np.column_stack([-metres[:, 1], [0.4] * 3, metres[:, 0]])
+    pixels = cv2.projectPoints(optical, np.zeros(3), np.zeros(3), MATRIX, np.array(BARREL))[0][:, 0]
+    assert ground.to_pixels(metres, frame) == pytest.approx(pixels, abs=0.01)
+    assert ground.to_metres(pixels, frame) == pytest.approx(metres, abs=0.001)
+    assert np.isnan(ground.to_metres((320, 100), frame)).all()
+    assert np.isnan(ground.to_pixels((-1, 0), frame)).all()
+
+
+def test_what_is_out_of_view_is_never_free():
+    found = scan(GROUND, FLOOR)
+    assert np.isinf(found.ranges_m[np.abs(found.angles_rad) < np.radians(34)]).all()
+    assert np.isnan(found.ranges_m[np.abs(found.angles_rad) > np.radians(35.5)]).all()
+    assert found.to_dict() == {"state": "clear"}
+    # The picture ends at 2.3 m.
+    assert np.isnan(scan(GROUND, FLOOR, crop=(0, 0.5, 1, 1)).ranges_m).all()
+    # Beams from 7 to 8 degrees right come in from the side, far beyond the others' start.
+    off_centre = scan(Ground(0.5, 25, 70), FLOOR, crop=(0.6, 0, 1, 1))
+    assert np.degrees(off_centre.angles_rad.max()) < -10
+
+
+def test_a_formula_that_folds_back_makes_no_beams_from_outside_the_view():
+    found = scan(Ground(0.5, 12, camera_matrix=MATRIX, distortion=[-0.12, 0, 0, 0]), FLOOR)
+    assert np.abs(np.degrees(found.angles_rad)).max() < 60
+
+
+def test_beams_end_unseen_in_a_blind_part_unless_they_hit_something_before():
+    mask, blind = render(0.5, 12, matrix_of(70, SIZE), SIZE), np.zeros((2, 2), bool)
+    blind[0, 0] = True  # on the left, from 2.3 m on
+    whole, found = scan(GROUND, mask), scan(GROUND, mask, blind)
+    is_lost = (whole.angles_rad > 0.001) & ~(whole.ranges_m < 2.3)
+    assert np.isnan(found.ranges_m[is_lost]).all() and np.isinf(whole.ranges_m[is_lost]).any()
+    np.testing.assert_array_equal(found.ranges_m[~is_lost], whole.ranges_m[~is_lost])
+    assert scan(GROUND, FLOOR, blind).to_dict() == {"state": "unknown"}
+
+
+def test_a_region_has_a_distance():
+    mask = render(0.5, 12, matrix_of(70, SIZE), SIZE, boxes=[(2.0, -0.8, 2.3, 0.4)])
+    result = Segmentation.from_mask(mask, LABELS)
+    (box,) = result.regions("box")
+    assert GROUND.distance_m(box.mask, result.frame) == pytest.approx(2.0, rel=0.01)
+    assert np.isnan(GROUND.distance_m(mask == 9, result.frame))
+
+
+@pytest.mark.parametrize("view", [{}, {"rotate": 90, "crop": (0.1, 0.2, 1, 0.9)}])
+def test_two_metres_ahead_is_a_zones_region(view):
+    region = GROUND.region(2, 0.8, size=SIZE, **view)
+    boxes = {
+        (1.9, -0.1, 2.2, 0.1): True,
+        (2.06, -0.1, 2.2, 0.1): False,
+        (1.2, -0.6, 1.5, -0.36): True,
+        (1.2, -0.6, 1.5, -0.43): False,
+    }
+    for box, is_in in boxes.items():
+        mask = render(
+            0.5, 12, matrix_of(70, (320, 240)), (320, 240), [box], rotate=view.get("rotate", 0)
+        )
+        result = Segmentation.from_mask(frame_of(mask, **view)[1], LABELS)
+        assert (result.coverage("box", region) > 0) == is_in, box
+
+
+@pytest.mark.parametrize(
+    ("wrong", "named"),
+    [
+        ({"height_m": 0}, "height_m"),
+        ({"pitch_deg": "12"}, "pitch_deg"),
+        ({"fov_deg": 1.2}, "degrees"),
+        ({"fov_deg": None}, "either"),
+        ({"distortion": BARREL}, "camera_matrix"),
+        ({"fov_deg": None, "camera_matrix": MATRIX.T}, "fx, 0, cx"),
+        ({"fov_deg": None, "camera_matrix": MATRIX, "distortion": [1, 2]}, "distortion"),
+        ({"pitch_deg": -40}, "downwards is positive"),
+    ],
+)
+def test_a_wrong_value_is_named(wrong, named):
+    with pytest.raises(UsageError, match=named):
+        scan(Ground(**{"height_m": 0.5, "pitch_deg": 12, "fov_deg": 70, **wrong}), FLOOR)
