@@ -1,73 +1,73 @@
-"""The pixels of sensor_msgs' Image and CompressedImage, without cv_bridge."""
+"""sensor_msgs' Image and CompressedImage as frames, without cv_bridge."""
 
 from __future__ import annotations
 
-from typing import Any
+import time
 
 import cv2
 import numpy as np
+from sensor_msgs.msg import CompressedImage, Image
 
 from ..errors import SourceError
-from ..sources.raw import is_cut_off
+from ..frame import Size
+from ..sources.jpeg import JpegFrame
+from ..sources.raw import PIXEL_FORMATS, ROS_ENCODINGS, RawFrame
+from ..sources.view import Undecoded, Window
 
-# An encoding's bytes for each pixel, and its conversion to BGR.
-_ENCODINGS = {
-    "bgr8": (3, None),
-    "rgb8": (3, cv2.COLOR_RGB2BGR),
-    "mono8": (1, cv2.COLOR_GRAY2BGR),
-    "bgra8": (4, cv2.COLOR_BGRA2BGR),
-    "rgba8": (4, cv2.COLOR_RGBA2BGR),
-    "yuyv": (2, cv2.COLOR_YUV2BGR_YUY2),
-    "yuv422_yuy2": (2, cv2.COLOR_YUV2BGR_YUY2),
-    "uyvy": (2, cv2.COLOR_YUV2BGR_UYVY),
-    "yuv422": (2, cv2.COLOR_YUV2BGR_UYVY),
-}
+_JPEG_START, _PNG_START = b"\xff\xd8\xff", b"\x89PNG"
 
 
-def check_raw(message: Any) -> None:
-    encoding, height, width, step = message.encoding, message.height, message.width, message.step
-    if encoding.lower() not in _ENCODINGS:
+def frame_of_raw(message: Image) -> Undecoded:
+    """Raises SourceError."""
+    encoding, size_hw, now = message.encoding, (message.height, message.width), time.monotonic()
+    format = ROS_ENCODINGS.get(encoding.lower())
+    if bytes(message.data[:3]) == _JPEG_START:  # usb_cam's raw_mjpeg, which it labels as YUV
+        jpeg = JpegFrame(bytes(message.data), now, message.header)
+        # Those three bytes may be a pink pixel in RGB, but are no real colour in YUV.
+        if jpeg.size_hw == size_hw or not format or PIXEL_FORMATS[format].kind == "packed":
+            return jpeg
+    if not format:
         raise SourceError(
-            f"Cannot read images encoded as {encoding!r}. Publish one of {', '.join(_ENCODINGS)}."
+            f"Cannot read images encoded as {encoding!r}. "
+            f"Publish one of {', '.join(ROS_ENCODINGS)}."
         )
-    channels, _ = _ENCODINGS[encoding.lower()]
-    is_whole = step >= width * channels > 0 and len(message.data) >= step * height > 0
-    if not is_whole or (channels == 2 and width % 2):  # two pixels share their colour
+    data = np.frombuffer(message.data, np.uint8)
+    frame = RawFrame(data, format, size_hw, now, stride=message.step, header=message.header)
+    try:
+        frame.check()
+    except SourceError:
         raise SourceError(
             f"The width, height, step and data of {encoding} images do not agree. "
             "Check the node that publishes them."
-        )
+        ) from None
+    return frame
 
 
-def bgr_of_raw(message: Any) -> np.ndarray:
-    channels, conversion = _ENCODINGS[message.encoding.lower()]
-    height, width, step = message.height, message.width, message.step
-    rows = np.frombuffer(message.data, np.uint8, step * height).reshape(height, step)
-    pixels = rows[:, : width * channels].reshape(height, width, channels)
-    return np.ascontiguousarray(pixels) if conversion is None else cv2.cvtColor(pixels, conversion)
-
-
-def check_compressed(message: Any) -> None:
-    content = bytes(message.data)
-    is_whole_jpeg = content.startswith(b"\xff\xd8") and not is_cut_off(content)
-    if not (is_whole_jpeg or content.startswith(b"\x89PNG")):
-        raise _unreadable(message)
-
-
-def bgr_of_compressed(message: Any) -> np.ndarray:
-    data = np.frombuffer(message.data, np.uint8)
-    try:
-        pixels = cv2.imdecode(data, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION)
-    except cv2.error:  # for an absurd size
-        pixels = None
-    if pixels is None:
-        raise _unreadable(message)
+def frame_of_compressed(message: CompressedImage) -> Undecoded:
+    """Raises SourceError."""
+    data, now = bytes(message.data), time.monotonic()
     # image_transport names the order of the array that it gave to OpenCV's encoder.
-    return cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if "compressed rgb" in message.format else pixels
+    is_swapped = "compressed rgb" in message.format
+    if data.startswith(_JPEG_START):
+        return (_SwappedJpeg if is_swapped else JpegFrame)(data, now, message.header)
+    pixels = _decoded_png(data) if data.startswith(_PNG_START) else None
+    if pixels is None:
+        raise SourceError(
+            f"Cannot read {'' if data else 'empty '}images of the format {message.format!r}. "
+            "Publish whole JPEG or PNG pictures, or raw ones."
+        )
+    format, size_hw = "RGB3" if is_swapped else "BGR3", (pixels.shape[0], pixels.shape[1])
+    return RawFrame(pixels.ravel(), format, size_hw, now, header=message.header)
 
 
-def _unreadable(message: Any) -> SourceError:
-    return SourceError(
-        f"Cannot read compressed images of the format {message.format!r}. "
-        "Publish whole JPEG or PNG pictures."
-    )
+def _decoded_png(data: bytes) -> np.ndarray | None:
+    flags = cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION
+    try:
+        return cv2.imdecode(np.frombuffer(data, np.uint8), flags)
+    except cv2.error:  # for an absurd size
+        return None
+
+
+class _SwappedJpeg(JpegFrame):
+    def picture(self, window: Window, least_hw: Size, color: str) -> np.ndarray:
+        return super().picture(window, least_hw, "rgb" if color == "bgr" else "bgr")

@@ -5,9 +5,10 @@ from __future__ import annotations
 import logging
 import threading
 from contextlib import ExitStack, contextmanager
-from typing import Iterator
+from typing import Callable, Iterator
 
 import rclpy
+from rclpy.clock import Clock, ClockType
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
@@ -41,6 +42,11 @@ def running_node(ros_arguments: list[str]) -> Iterator[Node]:
         stack.callback(thread.join)
         stack.callback(is_over.set)
         yield node
+
+
+def every(node: Node, period_s: float, callback: Callable[[], None]) -> None:
+    """By the real clock: with use_sim_time, the node's own stands still until /clock comes."""
+    node.create_timer(period_s, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
 
 def _spin(executor: SingleThreadedExecutor, is_over: threading.Event) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
-from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy, qos_profile_sensor_data
 from sensor_msgs.msg import CompressedImage, Image
 from std_msgs.msg import String
 from support import CORALSEG, error_of, scene, stripes, wait_for
@@ -115,6 +115,53 @@ def test_every_encoding_gives_the_mask_with_the_inputs_header(peer, launch):
     assert peer.answer(raw(PICTURE[..., 0], "mono8", 3)).shape == MASK.shape
     peer.until_status(DiagnosticStatus.OK, "running", raw(PICTURE))
     node.stop(2)
+
+
+def test_the_encodings_of_raspberry_pi_and_industrial_cameras(peer, launch):
+    launch()
+    height, width = MASK.shape
+    planes = cv2.cvtColor(PICTURE, cv2.COLOR_RGB2YUV_I420).ravel()
+    y, u, v = np.split(planes, [height * width, height * width * 5 // 4])
+    messages = [raw(PICTURE[..., ::-1], "8UC3")]
+    for encoding, pair in {"nv12": (u, v), "nv21": (v, u)}.items():
+        messages.append(raw(np.r_[y, np.c_[pair].ravel()].reshape(-1, width), encoding, 64))
+        messages[-1].height = height
+    for pattern in ("rggb", "bggr", "gbrg", "grbg"):
+        colours = np.reshape(["rgb".index(letter) for letter in pattern], (2, 2))
+        mosaic = np.tile(colours, (height // 2, width // 2))[..., None]
+        messages.append(raw(np.take_along_axis(PICTURE, mosaic, 2), f"bayer_{pattern}8"))
+    # usb_cam's raw_mjpeg: a JPEG at the start of a buffer that is labelled as YUV.
+    jpeg = cv2.imencode(".jpg", PICTURE[..., ::-1])[1].ravel()
+    buffer = np.pad(jpeg, (0, 2 * MASK.size - jpeg.size))
+    messages.append(raw(buffer.reshape(height, width, 2), "yuv422"))
+    for message in messages:
+        assert (peer.answer(message) == MASK).mean() > 0.95, message.encoding
+
+
+def test_full_size_frames_of_a_reliable_camera_arrive_and_a_best_effort_one_may_follow(
+    peer, launch
+):
+    best_effort = peer.publishers[Image]
+    peer.node.destroy_publisher(best_effort)
+    camera = peer.publishers[Image] = peer.node.create_publisher(Image, "camera", 1)
+    launch()
+    peer.listen("mask", Image, 1)
+
+    def reliabilities():
+        return [
+            s.qos_profile.reliability for s in peer.node.get_subscriptions_info_by_topic("camera")
+        ]
+
+    peer.until(lambda: reliabilities() == [ReliabilityPolicy.RELIABLE])
+    message = raw(stripes(720, 1280)[0])
+    peer.answer(message)
+    for stamp in range(100, 110):  # each is sent only once
+        message.header.stamp.sec = stamp
+        camera.publish(message)
+        peer.until(lambda: peer.heard["mask"][-1].header == message.header)
+    peer.node.destroy_publisher(camera)
+    peer.publishers[Image] = peer.node.create_publisher(Image, "camera", qos_profile_sensor_data)
+    assert (peer.answer(raw(PICTURE)) == MASK).mean() > 0.97
 
 
 def test_compressed_images_serve_while_there_are_no_raw_ones(peer, launch):
