@@ -142,6 +142,7 @@ def test_a_box_among_polygons_is_unlabelled(masks, caplog):
         (lambda: yolo(names="val: images"), "No data.yaml"),
         (lambda: coco({"size": [48, 64], "counts": [10**12]}), "do not add up"),
         (lambda: coco([[1, 2, 3, 4, float("nan"), 6]]), "out of range"),
+        (lambda: coco(categories=[{"id": 3, "name": None}]), "a class has no name"),
         (lambda: coco(categories=[]), "no category has the id 640"),
         (lambda: coco(images=[{"id": 5, "file_name": "b.jpg"}]), "labels b.jpg"),
         (lambda: coco({"size": [24, 32], "counts": [768]}), "32x24, and its picture is 64x48"),

@@ -19,6 +19,7 @@ from .shapes import (
     Size,
     WrongSizeError,
     box,
+    class_name,
     expecting,
     only_boxes,
     polygon,
@@ -43,7 +44,7 @@ def read_coco(path: Path, content: dict[str, Any], pictures: list[Path]) -> Outl
         if boxes:
             log.warning("%s has %d boxes with no outline. They count as unlabelled.", path, boxes)
         categories = sorted(content["categories"], key=lambda category: int(category["id"]))
-        names = {int(category["id"]): str(category["name"]) for category in categories}
+        names = {int(category["id"]): class_name(category["name"]) for category in categories}
         by_image: dict[str, list[Any]] = {str(image["id"]): [] for image in content["images"]}
         if len(by_image) < len(content["images"]):
             raise ValueError("two images have one id")

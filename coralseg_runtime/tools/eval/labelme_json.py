@@ -14,7 +14,17 @@ import numpy as np
 
 from ...errors import InputError
 from .pairing import match_names
-from .shapes import Outlines, Shape, Size, WrongSizeError, box, expecting, polygon, read_json
+from .shapes import (
+    Outlines,
+    Shape,
+    Size,
+    WrongSizeError,
+    box,
+    class_name,
+    expecting,
+    polygon,
+    read_json,
+)
 
 log = logging.getLogger("coralseg")
 
@@ -31,7 +41,7 @@ def read_labelme(where: Path, files: list[Path], pictures: list[Path]) -> Outlin
         if isinstance(content, dict) and "shapes" in content:
             with expecting(_FORM, path):
                 kinds.update(_kind(shape) for shape in content["shapes"])
-                names.update(str(shape["label"]) for shape in _areas(content))
+                names.update(class_name(shape["label"]) for shape in _areas(content))
                 # Its imagePath goes stale when both files are renamed.
                 entries.append((str(path if path.stem in stems else content["imagePath"]), path))
     unread = ", ".join(f"{kind} ({count})" for kind, count in kinds.items() if kind not in _AREAS)
@@ -63,7 +73,7 @@ def _shapes(path: Path, size_hw: Size) -> list[Shape]:
 
 
 def _shape(shape: dict[str, Any], size_hw: Size) -> Shape:
-    name, kind, points = str(shape["label"]), _kind(shape), np.array(shape["points"], float)
+    name, kind, points = class_name(shape["label"]), _kind(shape), np.array(shape["points"], float)
     if kind == "rectangle" and len(points) == 2:
         return box(name, points[0, 0], points[0, 1], points[1, 0], points[1, 1], size_hw)
     if kind == "circle":

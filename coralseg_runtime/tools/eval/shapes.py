@@ -40,6 +40,13 @@ class Outlines(NamedTuple):
     readers: dict[Path, ShapeReader]  # by picture
 
 
+def class_name(value: Any) -> str:
+    name = "".join(filter(str.isprintable, " ".join(str(value).split())))
+    if value is None or not name:
+        raise ValueError("a class has no name")
+    return name
+
+
 def polygon(name: str, points: Any, size_hw: Size) -> Shape:
     """The pixels whose centres are inside. OpenCV would add a rim, which doubles a thin shape."""
     starts = np.array(points, float).reshape(-1, 2) - 0.5

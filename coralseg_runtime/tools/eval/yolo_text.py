@@ -15,7 +15,18 @@ from ...errors import InputError
 from ...labels.classes import read_entries
 from ...system.text_files import read_text
 from .pairing import match_names
-from .shapes import IGNORED_NAME, Outlines, Shape, Size, box, only_boxes, polygon, smallest_on_top
+from .shapes import (
+    IGNORED_NAME,
+    Outlines,
+    Shape,
+    Size,
+    box,
+    class_name,
+    expecting,
+    only_boxes,
+    polygon,
+    smallest_on_top,
+)
 
 log = logging.getLogger("coralseg")
 
@@ -74,7 +85,9 @@ def _names(where: Path, sample: Path, spare: Sequence[str]) -> dict[int, str]:
         if re.search(r"(?m)^kpt_shape *:", text):
             raise InputError(f"{path} is for poses, which are not read. Export for segmentation.")
         if path.suffix in (".txt", ".names") or re.search(r"(?m)^\W*names\W*:", text):
-            return {i: e.name or f"class {i}" for i, e in read_entries(path, "labels").items()}
+            entries = read_entries(path, "labels").items()
+            with expecting("as a list of classes", path):
+                return {class_id: class_name(entry.name) for class_id, entry in entries}
     if not spare:
         raise InputError(f"No data.yaml names the classes of {where}. Add it, or give --labels.")
     log.warning("No data.yaml names the classes of %s, so 0 is taken for %r.", where, spare[0])
