@@ -5,23 +5,7 @@ system_has() {
     "$python" -I -c "import importlib.util as u, sys; sys.exit(not u.find_spec('$1'))"
 }
 
-refuse_legacy_stack() {
-    if system_has edgetpu && ! system_has tflite_runtime; then
-        cat >&2 <<'STEPS'
-error: this image has only the legacy Edge TPU library (python3-edgetpu), as the Tinker Edge T's
-stock image does. Nothing was changed. Replace that library, then run this again:
-
-    sudo apt-get update
-    apt-get -s install libedgetpu1-std python3-tflite-runtime
-    sudo apt-get install libedgetpu1-std python3-tflite-runtime
-
-The second line only shows what the third will remove: the legacy library, its demos, and the
-metapackages that need it. Do not run `apt-get autoremove` afterwards, since it may then take
-system packages too. If apt cannot find the two packages, see docs/deployment.md.
-STEPS
-        exit 1
-    fi
-}
+address_of() { "$python" -c 'import pathlib, sys; print(pathlib.Path(sys.argv[1]).as_uri())' "$1"; }
 
 pip_install() {
     remedy="Check the network, the clock and the free disk space. With no network, use --offline."
@@ -52,13 +36,36 @@ install_package() {
     pip_install --no-deps --ignore-installed "$scratch/sources"
 
     sed -n '/extra ==/d; s/^Requires-Dist: //p' "$new"/lib/python*/site-packages/coralseg-*.dist-info/METADATA >"$scratch/needs"
-    if system_has tflite_runtime; then # keep it whatever its version, with a numpy that suits it
+    grep '^tflite.runtime' "$scratch/needs" >"$scratch/runtime"
+    if system_has tflite_runtime; then # it may pair with the system's libedgetpu, whatever its version
         sed -i '/^tflite.runtime/d' "$scratch/needs"
         if "$python" -I -c 'import numpy, sys; sys.exit(numpy.__version__ >= "2")' 2>/dev/null; then
             echo 'numpy<2' >>"$scratch/needs"
         fi
     fi
     pip_install --only-binary :all: --requirement "$scratch/needs"
+}
+
+# fetch_libedgetpu ADDRESS: an empty one means Google's.
+fetch_libedgetpu() {
+    CORALSEG_LIBEDGETPU_URL=$1 "$new/bin/coralseg" doctor --fetch-libedgetpu 2>"$scratch/fetch"
+}
+
+# Unless the system has a working pair, the environment gets Google's library and a runtime for it.
+provide_libedgetpu() {
+    "$new/bin/python" -I -c 'from coralseg_runtime.tools import doctor; exit(doctor.needs_library())' && return
+    pip_install --only-binary :all: --requirement "$scratch/runtime"
+
+    kept=$current/lib/coralseg/libedgetpu.so.1 address=${CORALSEG_LIBEDGETPU_URL:-}
+    [ -z "$offline" ] || address=$(address_of "$offline/libedgetpu.so.1")
+    [ -e "$kept" ] && fetch_libedgetpu "$(address_of "$kept")" && return
+    fetch_libedgetpu "$address" && return
+    status=$?
+    why_no_tpu=$(sed -n '$ { s/^error: //; p; }' "$scratch/fetch")
+    [ -z "$offline" ] ||
+        why_no_tpu=$(echo "$why_no_tpu" | sed 's/and set CORALSEG_.*/and put it in the offline folder as libedgetpu.so.1./')
+    # A wrong file is refused, and so is an upgrade that would lose the TPU.
+    if [ $status = 2 ] || [ -e "$kept" ]; then die "nothing was replaced. $why_no_tpu"; fi
 }
 
 try_environment() {

@@ -13,7 +13,7 @@ here=$(cd "$(dirname "$0")" && pwd)
 . "$here/common.sh"
 . "$here/environment.sh"
 . "$here/switch.sh"
-action=install_all python=python3 root='' offline=''
+action=install_all python=python3 root='' offline='' why_no_tpu=''
 
 while [ $# -gt 0 ]; do
     case $1 in
@@ -47,7 +47,6 @@ check_requirements() {
     command -v systemd-sysusers >/dev/null || die "this system has no systemd. Install with pip instead."
     [ -z "$offline" ] || [ -d "$offline/wheels" ] ||
         die "$offline has no folder wheels. Make it on a laptop with systemd/prepare-offline.sh."
-    refuse_legacy_stack
     # Not one in a virtual environment, which an upgrade may delete, or the unit hide.
     python=$("$python" -c 'import os, sys; print(os.path.realpath(sys.executable))')
 }
@@ -94,7 +93,7 @@ write_settings() {
 
 fetch_models() {
     if [ -n "$offline" ]; then # the whole catalogue, since there is no later chance
-        CORALSEG_MODEL_URL=$("$python" -c 'import pathlib, sys; print(pathlib.Path(sys.argv[1]).as_uri())' "$offline/models")
+        CORALSEG_MODEL_URL=$(address_of "$offline/models")
         export CORALSEG_MODEL_URL
     else
         set -- "$default_model"
@@ -143,6 +142,7 @@ install_all() {
     echo "Building the environment, which takes a board some minutes."
     create_environment
     install_package
+    provide_libedgetpu
     add_user
     try_environment
     report_kernel
@@ -157,6 +157,7 @@ install_all() {
     echo "The settings are in $settings; see: systemctl status coralseg@default"
     ls "$root"/etc/systemd/system/*.wants/coralseg@*.service >/dev/null 2>&1 ||
         echo "No service is enabled. To start one at boot: sudo systemctl enable --now coralseg@default"
+    [ -z "$why_no_tpu" ] || echo "warning: no TPU can be used yet, so models run on the CPU. $why_no_tpu Then run this again." >&2
 }
 
 uninstall_all() {

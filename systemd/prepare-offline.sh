@@ -52,8 +52,23 @@ download_wheels() {
         die "pip failed, as shown above. Check the network, then run this again."
 }
 
-echo "Collecting wheels for Python $version on $arch, and the catalogue's models."
+download_libedgetpu() {
+    "$tools/python" -I - "$arch-linux-gnu" "$made/libedgetpu.so.1" <<'PYTHON'
+import pathlib, sys
+from coralseg_runtime import errors
+from coralseg_runtime.tools.google_library import download
+try:
+    download(sys.argv[1], pathlib.Path(sys.argv[2]))
+except errors.DownloadError as error:
+    print(f"warning: the folder will not do for a board without libedgetpu, such as a Tinker Edge T. {error}", file=sys.stderr)
+except errors.CoralSegError as error:
+    sys.exit(f"error: {error}")
+PYTHON
+}
+
+echo "Collecting wheels for Python $version on $arch, libedgetpu, and the catalogue's models."
 install_tools
+download_libedgetpu
 download_wheels
 case $version in 3.1[012]) download_wheels 'numpy<2' ;; esac # for a board with its own tflite_runtime
 copy_sources "$made/coralseg"

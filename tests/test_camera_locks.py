@@ -8,7 +8,7 @@ import pytest
 from support import CORALSEG, call, error_of, need, run_script, wait_for
 
 from coralseg_runtime import SourceError
-from coralseg_runtime.sources.camera import Camera
+from coralseg_runtime.sources.camera import V4l2Camera
 from coralseg_runtime.sources.gstreamer import GStreamer
 
 STILL_OPEN = "oYUYV"  # opened once and started, and neither opened again nor closed
@@ -118,7 +118,7 @@ sys.stdin.read()
     with other.stdin:
         wait_for(lambda: other.out)
         with pytest.raises(SourceError, match=reason):
-            next(Camera(str(tmp_path / "node"), None, None).frames(lambda: True))
+            next(V4l2Camera(str(tmp_path / "node"), None, None).frames(lambda: True))
 
 
 def test_a_busy_webcam_says_so(rig, run, start):

@@ -1,5 +1,6 @@
 """The installer, from Mendel's Python into a scratch root. tests/boot runs it under systemd."""
 
+import hashlib
 import os
 import platform
 import re
@@ -24,26 +25,34 @@ ENABLED = "etc/systemd/system/multi-user.target.wants/coralseg@default.service"
 def mendel_python():
     need("systemd-sysusers")
     python = os.environ.get("MENDEL_PYTHON")
-    if not python or os.geteuid():
-        missing("needs root, and MENDEL_PYTHON: a Python 3.7 with pip 18.1, as .ci/run makes")
+    if not python or "MENDEL_CC" not in os.environ or os.geteuid():
+        missing("needs root, and MENDEL_PYTHON and MENDEL_CC as .ci/run makes them")
     describe = "import pip._vendor; print(pip.__version__, pip._vendor.DEBUNDLED)"
     assert call(python, "-c", describe).stdout == "18.1 True\n", "run tests/debundle_pip.py with it"
     return python
 
 
-def prepare(folder, *options):
-    """The folder for a board with no network, made by this machine's newer Python."""
+@pytest.fixture(scope="module")
+def mirror(stand_in_libraries):
+    """The variables that put the stand-in in place of Google's libedgetpu."""
+    library = stand_in_libraries / "libedgetpu.so.1"
+    checksum = hashlib.sha256(library.read_bytes()).hexdigest()
+    return {"CORALSEG_LIBEDGETPU_URL": library.as_uri(), "CORALSEG_LIBEDGETPU_SHA256": checksum}
+
+
+def prepare(folder, *options, **variables):
+    """Makes the folder for a board with no network, with this machine's newer Python."""
     if not DATA.is_dir():
         missing("needs the real models in ../shared/data")
-    environment = {**os.environ, "CORALSEG_MODEL_URL": (DATA / "coral").as_uri()}
-    call(PREPARE, folder, *options, env=environment)
-    return folder
+    environment = {**os.environ, "CORALSEG_MODEL_URL": (DATA / "coral").as_uri(), **variables}
+    return call(PREPARE, folder, *options, env=environment)
 
 
 @pytest.fixture(scope="module")
-def prepared(mendel_python, tmp_path_factory):
+def prepared(mendel_python, mirror, tmp_path_factory):
     folder = tmp_path_factory.mktemp("laptop") / "USB stick 100%"
-    return prepare(folder, "--arch", platform.machine())
+    prepare(folder, "--arch", platform.machine(), **mirror)
+    return folder
 
 
 @pytest.fixture(autouse=True)
@@ -51,6 +60,7 @@ def no_models(isolated, tmp_path, monkeypatch):
     """An empty local folder in place of Coral's server."""
     (tmp_path / "mirror").mkdir()
     monkeypatch.setenv("CORALSEG_MODEL_URL", (tmp_path / "mirror").as_uri())
+    monkeypatch.setenv("CORALSEG_LIBEDGETPU_URL", (tmp_path / "mirror/absent").as_uri())
     return (tmp_path / "mirror").as_uri()
 
 
@@ -85,20 +95,22 @@ def test_a_first_install_that_was_cut_short_is_completed(
     Path("bin/systemctl").chmod(0o755)
     command = (INSTALL, "--root", root, "--python", mendel_python)
     stuck = {**os.environ, "PATH": f"{Path('bin').resolve()}:{os.environ['PATH']}"}
-    first = start(*command, "--offline", prepared, env=stuck, start_new_session=True)
+    shutil.copytree(prepared, "stick", ignore=shutil.ignore_patterns("libedgetpu.so.1"))
+    first = start(*command, "--offline", "stick", env=stuck, start_new_session=True)
     wait_for(lambda: Path("reached").exists() or first.poll() is not None, 600)
     assert "another install.sh is running" in error_of(*command, status=1), first.err
     os.killpg(first.pid, signal.SIGKILL)
     first.wait()
     shutil.rmtree(root / "var/cache")
 
-    # Again, with pip's index but with no compiler and no way to Coral's models.
+    # Again, with pip's index but with no compiler and no way to Coral's models or library.
     monkeypatch.setenv("CC", "/nonexistent/cc")
     done = call(*command)
     assert (root / ENABLED).is_symlink() and len(environments(root)) == 1
     assert "Installed, but a model is missing" in done.stdout
     assert "Kernel: numpy\n" in done.stdout and "install gcc" in done.stdout
     assert re.search(r"warning: Cannot download deeplabv3_mnv2_pascal.*var/cache", done.stderr)
+    assert "so models run on the CPU. Cannot download libedgetpu" in done.stderr
 
 
 def test_offline_install_then_a_failed_upgrade_then_uninstall(
@@ -107,6 +119,7 @@ def test_offline_install_then_a_failed_upgrade_then_uninstall(
     shutil.copytree(prepared / "coralseg", "sources")
     install = ("sh", "sources/systemd/install.sh", "--root", root, "--python", mendel_python)
     offline = ("unshare", "--net", *install, "--offline", prepared)
+    monkeypatch.setenv("CC", os.environ["MENDEL_CC"])
     done = call(*offline)
     assert "Installed.\n" in done.stdout and "Kernel: native\n" in done.stdout
     groups = re.findall(r"^(\w+):.*:coralseg$", (root / "etc/group").read_text(), re.M)
@@ -122,6 +135,9 @@ def test_offline_install_then_a_failed_upgrade_then_uninstall(
     programs, cache = root / "opt/coralseg/bin", root / "var/cache/coralseg"
     where = "import tflite_runtime; print(tflite_runtime.__file__)"
     assert call(programs / "python", "-c", where).stdout == call(mendel_python, "-c", where).stdout
+    assert not list(root.rglob("libedgetpu.so*"))  # the system's pair works
+    (kernel,) = (root / "opt/coralseg.d").rglob("libkernel.so")
+    assert re.search(rb"GCC: \(.*\) 8\.5", kernel.read_bytes())
     versions = "import numpy, PIL; print(numpy.__version__, PIL.__version__)"
     assert call(programs / "python", "-c", versions).stdout == "1.21.6 9.5.0\n"
     assert call(mendel_python, "-c", versions).stdout == "1.16.2 5.4.1\n"
@@ -147,7 +163,7 @@ def test_offline_install_then_a_failed_upgrade_then_uninstall(
 
 
 def test_the_first_releases_layout_is_upgraded_and_its_choices_kept(
-    mendel_python, prepared, root, monkeypatch
+    mendel_python, prepared, root, rig, monkeypatch
 ):
     """Its environment was /opt/coralseg itself. This user had disabled the service."""
     added = root / "opt/coralseg/lib/python3.7/site-packages/pyserial-3.5.dist-info/REQUESTED"
@@ -172,7 +188,8 @@ def test_the_first_releases_layout_is_upgraded_and_its_choices_kept(
 
 def test_the_default_folder_has_all_that_python_3_7_needs_on_aarch64(mendel_python):
     """Judged by the pip that a board will use, under Python 3.7, with nothing but that folder."""
-    wheels = prepare(Path("stick")) / "wheels"
+    assert "will not do for a board without libedgetpu" in prepare("stick").stderr
+    wheels = Path("stick/wheels")
     (pip,) = wheels.glob("pip-*.whl")
     platforms = ("--platform", "manylinux2014_aarch64", "--platform", "manylinux_2_28_aarch64")
     sources = ("--isolated", "--no-index", "--find-links", wheels, "--only-binary", ":all:")
@@ -204,13 +221,84 @@ def test_preparing_refuses_a_used_folder_and_an_unknown_board():
     assert "such as 3.7" in error_of(PREPARE, "new", "--python", "python3", status=1)
 
 
-def test_the_legacy_stack_gets_its_steps_and_no_install():
-    need("systemd-sysusers")
-    call(sys.executable, "-m", "venv", "--without-pip", "stock")
-    (next(Path("stock/lib").glob("*/site-packages")) / "edgetpu.py").touch()
-    done = call(INSTALL, "--root", "root", "--python", "stock/bin/python", status=1)
-    assert "apt-get install libedgetpu1-std python3-tflite-runtime" in done.stderr
-    assert not Path("root").exists()
+@pytest.fixture
+def tinker(mendel_python, root, rig, monkeypatch):
+    """The Python of a stock Tinker Edge T, which has the legacy libraries and no tflite_runtime."""
+    need("dpkg-query")
+    usr = root / "usr"
+    unwanted = shutil.ignore_patterns("tflite_runtime*", "*.a")
+    shutil.copytree(Path(mendel_python).parents[1], usr, symlinks=True, ignore=unwanted)
+    (usr / "lib/python3.7/site-packages/edgetpu").mkdir()
+    (usr / "lib/python3.7/site-packages/edgetpu/__init__.py").touch()
+    legacy = usr / "lib/system/libedgetpu.so.1"
+    legacy.parent.mkdir()
+    source = ROOT / "tests/stand_ins/edgetpu.c"
+    call("cc", "-shared", "-fPIC", "-DRUNTIME_VERSION=13", "-o", legacy, source)
+    (root / "var/lib/dpkg").mkdir(parents=True)
+    (root / "var/lib/dpkg/status").write_text(
+        "Package: libedgetpu1-legacy-std\nStatus: install ok installed\nVersion: 15.0\n"
+        "Architecture: all\nMaintainer: none\nDescription: none\n"
+    )
+    (root / "etc/group").write_text("video:x:44:\nplugdev:x:46:\napex:x:1001:\n")
+    rig.set("tpu_pci")
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(legacy.parent))
+    monkeypatch.setenv("DPKG_ADMINDIR", str(root / "var/lib/dpkg"))
+    monkeypatch.setenv("CC", os.environ["MENDEL_CC"])
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    return usr / "bin/python3"
+
+
+def system_files(root):
+    found = (path for folder in ("usr/bin", "usr/lib") for path in (root / folder).rglob("*"))
+    kept = (path for path in found if path.is_file() and path.suffix != ".pyc")
+    return {path: path.stat().st_mtime_ns for path in kept}
+
+
+def assert_runs_on_the_tpu(programs, colors):
+    flags = ("--model", colors.compiled, "--device", "edgetpu", "--demo", "--frames", 1)
+    done = call(programs / "coralseg-run", *flags, "--jsonl", "-")
+    assert records(done.stdout)[0]["device"] == "edgetpu"
+    assert "lib/coralseg/libedgetpu.so.1; " in call(programs / "coralseg", "doctor").stdout
+
+
+def test_a_stock_tinker_gets_its_own_library_offline_and_keeps_it(
+    tinker, prepared, mirror, root, colors, monkeypatch
+):
+    before = system_files(root)
+    install = ("unshare", "--net", INSTALL, "--root", root, "--python", tinker, "--offline")
+    monkeypatch.setenv("CORALSEG_LIBEDGETPU_SHA256", mirror["CORALSEG_LIBEDGETPU_SHA256"])
+    done = call(*install, prepared)
+    assert "Kernel: native\n" in done.stdout and "warning" not in done.stderr
+    assert "apex:x:1001:coralseg" in (root / "etc/group").read_text()
+
+    # An upgrade needs no second copy.
+    first = environments(root)
+    shutil.copytree(prepared, "stick", ignore=shutil.ignore_patterns("libedgetpu.so.1"))
+    call(*install, "stick")
+    second = environments(root)
+    assert second != first
+
+    # The stand-in is not Google's file.
+    monkeypatch.delenv("CORALSEG_LIBEDGETPU_SHA256")
+    assert re.search("nothing was replaced.*checksum", error_of(*install, prepared, status=1))
+    assert environments(root) == second and system_files(root) == before
+    assert_runs_on_the_tpu(root / "opt/coralseg/bin", colors)
+
+
+def test_a_tinker_with_too_old_a_runtime_gets_a_pair_from_a_mirror(
+    tinker, prepared, mirror, root, colors, monkeypatch
+):
+    old = root / "usr/lib/python3.7/site-packages/tflite_runtime"
+    old.mkdir()
+    (old / "__init__.py").write_text("__version__ = '2.1.0.post1'")
+    old.with_name("tflite_runtime-2.1.0.post1.egg-info").write_text(
+        "Metadata-Version: 1.1\nName: tflite-runtime\nVersion: 2.1.0.post1\n"
+    )
+    before = system_files(root)
+    wheels = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": (prepared / "wheels").as_uri()}
+    call(INSTALL, "--root", root, "--python", tinker, env={**os.environ, **wheels, **mirror})
+    assert system_files(root) == before
+    assert_runs_on_the_tpu(root / "opt/coralseg/bin", colors)
 
 
 @pytest.mark.parametrize("source", ["setup.py", "coralseg_runtime/imaging/any.c"])

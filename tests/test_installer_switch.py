@@ -16,6 +16,7 @@ PYTHON = os.environ.get("MENDEL_PYTHON", sys.executable)
 NO_BUILD = """
 install_package() { ln -s /bin/true "$new/bin/coralseg"; }
 pip_install() { [ ! -e no-network ] || die "pip failed"; }
+provide_libedgetpu() { :; }
 report_kernel() { :; }
 try_environment() { :; }
 """

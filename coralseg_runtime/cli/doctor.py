@@ -4,15 +4,24 @@ from __future__ import annotations
 
 import json
 
-from ..tools.doctor import FAIL, run_checks
+from ..tools.doctor import FAIL, fetch_library, run_checks
 from .console import print_table
 from .options import Parser
 
 
 def main(argv: list[str]) -> int:
     parser = Parser("doctor", "Check the runtime, TPUs and cameras. Exits with 1 if a check fails.")
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    either = parser.add_mutually_exclusive_group()
+    either.add_argument("--json", action="store_true", help="print JSON")
+    either.add_argument(
+        "--fetch-libedgetpu",
+        action="store_true",
+        help="download Google's libedgetpu into this environment, unless a usable one is there",
+    )
     arguments = parser.parse(argv)
+    if arguments.fetch_libedgetpu:
+        print(fetch_library())
+        return 0
     checks = run_checks()
     ok = all(check.status != FAIL for check in checks)
     if arguments.json:

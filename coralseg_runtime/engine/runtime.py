@@ -38,6 +38,10 @@ def release_of(version: str) -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"\d+", version)[:2]))
 
 
+def suits_googles_library(runtime: str, version: str) -> bool:
+    return runtime == TFLITE_RUNTIME and (2, 5) <= release_of(version) < (2, 12)
+
+
 def check_numpy(runtime: str) -> None:
     """Such a runtime imports, and fails with pages of tracebacks only when it is used."""
     numpy, version = version_of("numpy"), version_of(runtime)

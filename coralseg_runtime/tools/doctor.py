@@ -7,30 +7,33 @@ import os
 import re
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 from typing import Iterator, NamedTuple
 
 import numpy as np
 
 from ..engine.runtime import (
-    KNOWN_PAIRS,
     TFLITE_RUNTIME,
     check_numpy,
     release_of,
     runtime_for,
+    suits_googles_library,
     version_of,
 )
 from ..engine.tpu import sysfs
-from ..engine.tpu.libedgetpu import Library, Tpu
+from ..engine.tpu.libedgetpu import Library, Tpu, can_use_googles_library, fetched_path
 from ..engine.tpu.ownership import other_holder
-from ..errors import DeviceError
+from ..errors import DeviceError, SetupError
 from ..imaging import kernel
 from ..sources.camera import list_cameras
 from ..system.locks import lock_holder
+from .google_library import download
 
 OK, WARN, FAIL = "ok", "warn", "fail"
 _THROTTLES_AT_C = 85.0
 _RUNTIME_VERSION = 14
+_FETCH = "coralseg doctor --fetch-libedgetpu"
 
 
 class Check(NamedTuple):
@@ -46,45 +49,69 @@ def run_checks() -> list[Check]:
     try:
         library = Library()
     except DeviceError as error:
-        detail, _, fix = str(error).rpartition(". ")
-        checks.append(Check("libedgetpu", FAIL if tpus else WARN, detail, fix))
+        checks.append(_not_loaded(error, FAIL if tpus else WARN))
     else:
         tpus = library.devices() or tpus
-        package = _libedgetpu_package()
-        checks += [_library(package, library.version()), *_pairing(package)]
+        checks += _library(library)
     if not tpus:
         fix = "Plug one in; a PCIe one needs the gasket driver. Until then, models run on the CPU."
         checks.append(Check("tpu", WARN, "no Edge TPU found", fix))
     return [*checks, *(check for tpu in tpus for check in _tpu(tpu)), *_cameras()]
 
 
+def needs_library() -> bool:
+    """A pair that is only not known to work is kept, unless a known one is a download away."""
+    try:
+        statuses = {check.status for check in _library(Library())}
+    except DeviceError:
+        return True
+    return FAIL in statuses or (WARN in statuses and can_use_googles_library())
+
+
+def fetch_library() -> str:
+    """Get Google's libedgetpu, unless there is a working pair. Returns what was done."""
+    if not needs_library():
+        return f"Kept {Library().path}, which is there already."
+    if not can_use_googles_library():
+        raise SetupError(f"There is no usable libedgetpu. {_library_remedy()}")
+    download(sysconfig.get_config_var("MULTIARCH"), fetched_path())
+    try:
+        Library()
+    except DeviceError as error:
+        check = _not_loaded(error, FAIL)
+        raise SetupError(f"Fetched, but {check.detail}. {check.fix}") from None
+    return f"Fetched Google's libedgetpu into {fetched_path()}."
+
+
 def pairing(package: str | None, runtime: str, version: str) -> Check:
     """libedgetpu does not tell which TFLite it was built for, but its package does."""
     built_for = re.search(r"tf(\d+\.\d+)", package or "", re.IGNORECASE)
-    suits_google = runtime == TFLITE_RUNTIME and release_of(version) < (2, 12)
     detail = f"{package or 'this libedgetpu'} with {runtime} {version}"
     if package and "legacy" in package:
-        return Check(
-            "pairing",
-            FAIL,
-            f"{detail}: the legacy library is too old",
-            "Install libedgetpu1-std, as docs/deployment.md shows.",
-        )
+        return Check("pairing", FAIL, f"{detail}: the legacy library is too old", _library_remedy())
     if built_for:
-        status = (
-            OK
-            if runtime == TFLITE_RUNTIME and release_of(version) == release_of(built_for[1])
-            else WARN
-        )
+        is_same = runtime == TFLITE_RUNTIME and release_of(version) == release_of(built_for[1])
+        status = OK if is_same else WARN
     else:
-        status = OK if suits_google else FAIL if package else WARN
+        status = OK if suits_googles_library(runtime, version) else FAIL if package else WARN
     if status == OK:
         return Check("pairing", OK, detail)
-    return Check(
-        "pairing",
-        status,
-        detail + (" crashes" if status == FAIL else " is not known to work"),
-        f"Install a known pair: {KNOWN_PAIRS}.",
+    verdict = "crashes" if status == FAIL else "is not known to work"
+    return Check("pairing", status, f"{detail} {verdict}", _library_remedy())
+
+
+def _library_remedy() -> str:
+    if sys.platform != "linux":
+        return "coralseg uses Edge TPUs on Linux only."
+    if importlib.util.find_spec(TFLITE_RUNTIME) and can_use_googles_library():
+        return f"Run: {_FETCH}"
+    if sys.version_info < (3, 10):
+        return f"Run: pip install 'tflite-runtime>=2.5,<2.12' 'numpy<2' && {_FETCH}"
+    return (
+        "Google's libedgetpu needs Python 3.9 or older: install coralseg there, and run "
+        f"`{_FETCH}`. Or keep this Python, and install a libedgetpu and a tflite_runtime of the "
+        "same version, from the releases of github.com/feranick/libedgetpu and "
+        "github.com/feranick/TFlite-builds."
     )
 
 
@@ -131,16 +158,22 @@ def _kernel() -> Check:
     return Check("kernel", WARN, f"numpy, which is slower: {kernel.why_not}", fix)
 
 
-def _library(package: str | None, version: str) -> Check:
-    detail = f"{package or 'not from a package'}; {version}"
-    number = re.search(r"RuntimeVersion\((\d+)\)", version)
+def _not_loaded(error: DeviceError, status: str) -> Check:
+    detail = str(error).rpartition(". ")[0]
+    fix = "Run: sudo apt install libusb-1.0-0" if "(libusb" in detail else _library_remedy()
+    return Check("libedgetpu", status, detail, fix)
+
+
+def _library(library: Library) -> Iterator[Check]:
+    package = None if library.is_fetched else _libedgetpu_package()
+    origin = library.path if library.is_fetched else package or "not from a package"
+    detail = f"{origin}; {library.version()}"
+    number = re.search(r"RuntimeVersion\((\d+)\)", detail)
     if number and int(number[1]) < _RUNTIME_VERSION:
         detail += f", and today's compiler makes models for {_RUNTIME_VERSION}"
-        return Check("libedgetpu", FAIL, detail, "Install libedgetpu1-std 16.0 or later.")
-    return Check("libedgetpu", OK, detail)
-
-
-def _pairing(package: str | None) -> Iterator[Check]:
+        yield Check("libedgetpu", FAIL, detail, _library_remedy())
+    else:
+        yield Check("libedgetpu", OK, detail)
     try:
         runtime = runtime_for("edgetpu")
     except DeviceError:
@@ -224,8 +257,7 @@ def _cameras() -> Iterator[Check]:
 def _permission(node: str, group: str) -> Check:
     if os.access(node, os.R_OK | os.W_OK):
         return Check("permission", OK, node)
-    fix = (
-        f"Run `sudo usermod -aG {group} $USER` and log in again. "
-        "systemd/install.sh adds the udev rules."
-    )
+    fix = f"Run `sudo usermod -aG {group} $USER` and log in again."
+    if os.stat(node).st_gid == 0 and group != "video":  # no rule has given it to the group
+        fix = f"In a clone, run `sudo cp systemd/*.rules /etc/udev/rules.d` and replug it. {fix}"
     return Check("permission", FAIL, f"this user may not open {node}", fix)

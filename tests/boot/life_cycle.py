@@ -54,7 +54,8 @@ def machine(tmp_path_factory):
 def prepare_offline(folder):
     """Without the catalogue's models, so that the test needs none of Coral's files."""
     command = (ROOT / "systemd/prepare-offline.sh", folder, "--python", "3.9", "--arch", "x86_64")
-    environment = {**os.environ, "CORALSEG_MODEL_URL": (folder / "absent").as_uri()}
+    absent = (folder / "absent").as_uri()
+    environment = {**os.environ, "CORALSEG_MODEL_URL": absent, "CORALSEG_LIBEDGETPU_URL": absent}
     assert "the wheels are ready" in call(*command, status=1, env=environment).stderr
 
 

@@ -8,7 +8,11 @@ from support import wait_for
 REBOOT_STATUS = 133
 PATH = "PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 # For every command and every service, so that nothing is aimed at an outside host.
-LOCAL_SOURCES = ("CORALSEG_MODEL_URL=file:///srv/offline/models", "PIP_NO_INDEX=1")
+LOCAL_SOURCES = (
+    "CORALSEG_MODEL_URL=file:///srv/offline/models",
+    "CORALSEG_LIBEDGETPU_URL=file:///srv/offline/libedgetpu.so.1",
+    "PIP_NO_INDEX=1",
+)
 NSPAWN = (
     "systemd-nspawn --boot --private-network --register=no --keep-unit --link-journal=no "
     "--resolv-conf=off --console=passive --machine=coralseg-test --directory"

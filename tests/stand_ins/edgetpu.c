@@ -22,6 +22,10 @@
 
 #include "control.h"
 
+#ifndef RUNTIME_VERSION /* the legacy library has 13 */
+#define RUNTIME_VERSION 14
+#endif
+
 /* As much of TFLite's C structs as is needed; these parts are the same from 2.5 to LiteRT 2.4. */
 typedef struct { int size, data[]; } Ints;
 typedef struct { int type; uint8_t *data; Ints *dims; char unused[16]; size_t bytes; char rest[64]; } Tensor;
@@ -138,7 +142,7 @@ static void *init(Context *context, const char *options, size_t size) {
 }
 
 static int prepare_node(Context *context, Node *node) {
-  if (number("tpu_runtime_version", 14) < 14) {
+  if (number("tpu_runtime_version", RUNTIME_VERSION) < 14) {
     context->report_error(context, "Failed to prepare for TPU. Failed precondition: Package requires "
                           "runtime version (14), which is newer than this runtime version (13).");
     return 1;
@@ -224,6 +228,6 @@ void edgetpu_verbosity(int level) { verbosity = level; }
 
 const char *edgetpu_version(void) {
   static char text[64];
-  snprintf(text, sizeof text, "BuildLabel(stand-in), RuntimeVersion(%.0f)", number("tpu_runtime_version", 14));
+  snprintf(text, sizeof text, "BuildLabel(stand-in), RuntimeVersion(%.0f)", number("tpu_runtime_version", RUNTIME_VERSION));
   return text;
 }

@@ -10,6 +10,7 @@ from ...system.child import Child
 from ..runtime import KNOWN_PAIRS, version_of
 
 OUR_FAULT = "This is a fault in coralseg; please report it."
+_FIND_A_PAIR = f"Known pairs: {KNOWN_PAIRS}. `coralseg doctor` says how to get one."
 _CHECK_DEVICE = "Check its cable and power."
 
 
@@ -32,7 +33,7 @@ class Versions(NamedTuple):
     def mismatch(self, symptom: str) -> SetupError:
         return SetupError(
             f"{symptom} libedgetpu [{self.library}] and {self.runtime} {version_of(self.runtime)} "
-            f"probably do not match each other or the model. Known pairs: {KNOWN_PAIRS}."
+            f"probably do not match each other or the model. {_FIND_A_PAIR}"
         )
 
 
@@ -42,7 +43,7 @@ def is_mismatch(message: str) -> bool:
 
 def failed_invoke(message: str) -> DeviceError:
     if is_mismatch(message):
-        return SetupError(f"The Edge TPU failed: {message} Known pairs: {KNOWN_PAIRS}.")
+        return SetupError(f"The Edge TPU failed: {message} {_FIND_A_PAIR}")
     if "Failed to execute request" in message:
         return DeviceError(f"The Edge TPU failed: {message} {_CHECK_DEVICE}")
     return DeviceError(f"The model failed in the Edge TPU's process: {message} {OUR_FAULT}")

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import ctypes
 import re
+import site
+import sysconfig
+from pathlib import Path
 from typing import NamedTuple
 
 from ...errors import SetupError
+from ..runtime import runtime_for, suits_googles_library, version_of
 
 LIBRARY = "libedgetpu.so.1"
-
-
 UNLISTED = "unlisted"  # the path of a TPU that opens although the listing is empty
 
 
@@ -44,15 +46,34 @@ class _Listed(ctypes.Structure):
     _fields_ = (("type", ctypes.c_int), ("path", ctypes.c_char_p))
 
 
+def fetched_path() -> Path:
+    """Where Google's libedgetpu is kept: in the environment that coralseg was installed in."""
+    is_users_own = Path(site.getuserbase()) in Path(__file__).parents  # pip install --user
+    prefix = site.getuserbase() if is_users_own else sysconfig.get_path("data")
+    return Path(prefix, "lib", "coralseg", LIBRARY)
+
+
+def can_use_googles_library() -> bool:
+    runtime = runtime_for("edgetpu")
+    return suits_googles_library(runtime, version_of(runtime))
+
+
+def library_path() -> str:
+    """The fetched library, unless the runtime has outgrown it since. Otherwise the system's."""
+    return str(fetched_path()) if fetched_path().exists() and can_use_googles_library() else LIBRARY
+
+
 class Library:
-    def __init__(self) -> None:
+    def __init__(self, path: str | None = None) -> None:
+        self.path = path or library_path()
+        self.is_fetched = self.path != LIBRARY
         try:
-            self._library = ctypes.CDLL(LIBRARY)
+            self._library = ctypes.CDLL(self.path)
         except OSError as error:
             absent = str(error).startswith(LIBRARY) and "No such file" in str(error)
             cause = "is not installed" if absent else f"does not load ({error})"
             raise SetupError(
-                f"{LIBRARY} {cause}. For an Edge TPU, install libedgetpu1-std."
+                f"{LIBRARY} {cause}. For an Edge TPU, run `coralseg doctor`."
             ) from None
 
     def version(self) -> str:

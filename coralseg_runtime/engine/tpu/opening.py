@@ -11,7 +11,7 @@ from ...errors import DeviceError
 from ...system.locks import lock, lock_holder, unlock
 from ..runtime import import_runtime
 from .diagnosis import NoneFreeError, OpenFailedError
-from .libedgetpu import LIBRARY, UNLISTED, Library, Tpu
+from .libedgetpu import UNLISTED, Library, Tpu
 from .ownership import other_holder
 from .sysfs import device_node
 
@@ -50,7 +50,8 @@ def _open(library: Library, load_delegate: Callable[..., Any], tpu: Tpu) -> Open
     if node and not os.access(node, os.R_OK | os.W_OK):  # libedgetpu would try for 25 s
         group = "plugdev" if tpu.kind == "usb" else "apex"
         raise NoneFreeError(
-            f"No permission to open {node}. Join the group {group} and log in again."
+            f"No permission to open {node}. Join the group {group} and log in again, "
+            "or run `coralseg doctor`."
         )
     held = lock(tpu.path)
     with ExitStack() as on_failure:
@@ -66,7 +67,7 @@ def _open(library: Library, load_delegate: Callable[..., Any], tpu: Tpu) -> Open
         device = before.get(tpu.path, tpu).library_name
         library.explain_failures(True)
         try:
-            delegate = load_delegate(LIBRARY, {"device": device} if device else {})
+            delegate = load_delegate(library.path, {"device": device} if device else {})
         except ValueError:  # the same error, whatever the cause
             raise _not_found() if tpu.path == UNLISTED else _did_not_open(tpu) from None
         finally:

@@ -20,7 +20,7 @@ from ...system.child import Child
 from ...system.locks import TPU_PROCESS
 from ..runtime import runtime_for
 from .diagnosis import NoneFreeError, OpenFailedError, RefusedError, Versions, death, library_reason
-from .libedgetpu import Tpu
+from .libedgetpu import Tpu, library_path
 from .worker_main import END_OF_OPEN
 
 OPEN_TIMEOUT_S = 35.0  # a USB open takes 3 s, and one that fails takes 25 s
@@ -83,7 +83,8 @@ class Worker:
 
     def open(self, wanted: str, ours: list[str]) -> None:
         """Open a free TPU. `ours` are the paths of those that other workers of ours have."""
-        found = self.request("look", OPEN_TIMEOUT_S).result()
+        # The child starts without `site`, and so does not know which environment it is in.
+        found = self.request("look", OPEN_TIMEOUT_S, library=library_path()).result()
         self.versions = self.versions._replace(library=found["version"])
         self.listed = [Tpu(*tpu) for tpu in found["listed"]]
         try:

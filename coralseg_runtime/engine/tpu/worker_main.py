@@ -53,7 +53,7 @@ class _Server:
         if action == "invoke":
             self.models[request["model"]].invoke(request["place"])
         elif action == "look":
-            self._library = Library()
+            self._library = Library(request["library"])
             return {"version": self._library.version(), "listed": self._library.devices()}
         elif action == "open":
             self._open = open_tpu(self._library, self._runtime, request["wanted"], request["ours"])
