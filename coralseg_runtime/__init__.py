@@ -24,6 +24,7 @@ __all__ = [
     "Frame",
     "Ground",
     "Health",
+    "Line",
     "ModelError",
     "OutputError",
     "Region",
@@ -32,6 +33,7 @@ __all__ = [
     "SourceError",
     "StaleResultError",
     "Stream",
+    "Tracker",
     "UsageError",
     "Zone",
 ]
@@ -39,11 +41,13 @@ __all__ = [
 if TYPE_CHECKING:
     from .frame import Frame
     from .ground import Ground
+    from .lines import Line
     from .results.regions import Region
     from .results.segmentation import Segmentation
     from .segmenter import Segmenter
     from .sources.feed import Feed
     from .stream import Health, Stream
+    from .watching.tracker import Tracker
     from .zones import Zone
 
 # Imported on first use: the TPU's process is part of this package and needs no OpenCV.
@@ -52,10 +56,12 @@ _MODULES = {
     "Frame": "frame",
     "Ground": "ground",
     "Health": "stream",
+    "Line": "lines",
     "Region": "results.regions",
     "Segmentation": "results.segmentation",
     "Segmenter": "segmenter",
     "Stream": "stream",
+    "Tracker": "watching.tracker",
     "Zone": "zones",
 }
 
