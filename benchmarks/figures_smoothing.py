@@ -5,7 +5,7 @@ import numpy as np
 from support import DATA, load
 
 from coralseg_runtime import Segmenter
-from coralseg_runtime.stream.smoother import Smoother
+from coralseg_runtime.watching.smoother import Smoother
 
 CASES = [
     ("deeplab-cityscapes", "images/cityscapes_segmentation.bmp", True),
@@ -24,10 +24,9 @@ def masks(segmenter, pictures):
     """Plain and smoothed, from one inference each."""
     smoother, plain, smoothed = Smoother(None), [], []
     for number, picture in enumerate(pictures):
-        result = segmenter.segment(picture)
-        plain.append(result._prediction.mask(picture.shape[:2]))
-        smoother.smooth(result, number / 30)
-        smoothed.append(result.mask)
+        scene = segmenter.segment(picture)._scene
+        plain.append(scene.mask)
+        smoothed.append(smoother.smooth(scene, number / 30).mask)
     return np.array(plain)[SETTLED:], np.array(smoothed)[SETTLED:]
 
 

@@ -42,7 +42,7 @@ def coralseg(model):
     def step(frame, read):
         result = segmenter.segment(frame, "bgr")
         read(result)
-        return len(result._prediction.instances(frame.shape[:2]))
+        return len(result._scene.instances)
 
     return {
         "masks": lambda frame: step(frame, lambda result: result.mask),

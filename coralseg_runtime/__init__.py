@@ -20,6 +20,7 @@ __version__ = "0.1.0"
 __all__ = [
     "CoralSegError",
     "DeviceError",
+    "Event",
     "Feed",
     "Frame",
     "Ground",
@@ -30,6 +31,7 @@ __all__ = [
     "Region",
     "Segmentation",
     "Segmenter",
+    "Site",
     "SourceError",
     "StaleResultError",
     "Stream",
@@ -39,6 +41,8 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from .app.site import Site
+    from .event import Event
     from .frame import Frame
     from .ground import Ground
     from .lines import Line
@@ -46,21 +50,24 @@ if TYPE_CHECKING:
     from .results.segmentation import Segmentation
     from .segmenter import Segmenter
     from .sources.feed import Feed
-    from .stream import Health, Stream
+    from .stream.health import Health
+    from .stream_handle import Stream
     from .watching.tracker import Tracker
     from .zones import Zone
 
 # Imported on first use: the TPU's process is part of this package and needs no OpenCV.
 _MODULES = {
+    "Event": "event",
     "Feed": "sources.feed",
     "Frame": "frame",
     "Ground": "ground",
-    "Health": "stream",
+    "Health": "stream.health",
     "Line": "lines",
     "Region": "results.regions",
     "Segmentation": "results.segmentation",
     "Segmenter": "segmenter",
-    "Stream": "stream",
+    "Site": "app.site",
+    "Stream": "stream_handle",
     "Tracker": "watching.tracker",
     "Zone": "zones",
 }

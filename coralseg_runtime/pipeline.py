@@ -17,7 +17,7 @@ from .model.description import Description
 from .model.plan import Plan
 from .results.grid import Grid
 from .results.prediction import Prediction
-from .results.segmentation import Segmentation
+from .results.scene import Scene
 from .results.tiles import TileBlender
 from .system.memory import check_fits, reporting_memory
 from .tasks import Task, task_for
@@ -28,9 +28,7 @@ class Pipeline:
         self.description, self.engine = description, engine
         self._tasks: dict[Plan, Task] = {}
 
-    def run(
-        self, take_frame: Callable[[], Frame | None], requester: Requester
-    ) -> Segmentation | None:
+    def run(self, take_frame: Callable[[], Frame | None], requester: Requester) -> Scene | None:
         """Segment what `take_frame` gives when the turn comes, if it gives anything.
 
         After a device's failure it is asked again: at once if there is another device, and else
@@ -52,7 +50,7 @@ class Pipeline:
 
     def _segment(
         self, take_frame: Callable[[], Frame | None], requester: Requester
-    ) -> Segmentation | None:
+    ) -> Scene | None:
         with self.engine.lease(requester) as slot:
             frame = take_frame()  # chosen only now, so that it ages in no queue
             if frame is None:
@@ -60,11 +58,11 @@ class Pipeline:
             task = self._task_for(slot.runner.plan)
             if self._needs_tiles(frame):
                 with _room_for_tiles(frame):
-                    return self._result(frame, self._blend_tiles(frame, task, slot), slot)
+                    return self._scene(frame, self._blend_tiles(frame, task, slot), slot)
             with slot.timing("preprocess_ms"):
                 inputs, placement = task.prepare(frame)
             outputs = slot.run(inputs)
-        return self._result(frame, task.decode(slot.finish(outputs), placement), slot)
+        return self._scene(frame, task.decode(slot.finish(outputs), placement), slot)
 
     def _blend_tiles(self, frame: Frame, task: Task, slot: Slot) -> Prediction:
         """Tiles are blended as they come: all their outputs together would not fit in a board."""
@@ -93,9 +91,9 @@ class Pipeline:
             self._tasks[plan] = task_for(plan)
         return self._tasks[plan]
 
-    def _result(self, frame: Frame, prediction: Prediction, slot: Slot) -> Segmentation:
+    def _scene(self, frame: Frame, prediction: Prediction, slot: Slot) -> Scene:
         classes, device = self.description.classes, slot.runner.device
-        return Segmentation(frame, prediction, classes, device, slot.timings)
+        return Scene(frame, prediction, classes, device, slot.timings)
 
 
 @contextmanager

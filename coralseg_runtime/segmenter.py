@@ -21,15 +21,19 @@ from .model.loading import PathLike, load_model
 from .model.plan import plans_for
 from .model.settings import NAMES, checked
 from .pipeline import Pipeline
+from .results.result import Result
 from .results.segmentation import Segmentation
+from .sinks.attachment import Attachment
+from .sinks.callback import Callback, OnEvent, check_callback
 from .sources import open_source
-from .sources.base import LiveSource
+from .sources.base import FileSource, LiveSource
 from .sources.pictures import as_image
-from .stream import Stream
+from .stream.core import StreamCore
 from .stream.live import LiveStream
 from .stream.options import StreamOptions
 from .stream.ordered import OrderedStream
-from .watching.zone_watch import ZoneWatch
+from .stream_handle import Stream
+from .watching.watcher import Watcher
 from .zones import Zone
 
 __all__ = ["Segmenter"]
@@ -114,9 +118,9 @@ class Segmenter:
         captured_at = capture_time(captured_at)
         pixels, path = as_image(image, checked_color(color))
         frame = Frame(pixels, color, next(self._sequence), captured_at, header, path)
-        result = self._pipeline.run(lambda: frame, self._requester)
-        assert result
-        return result
+        scene = self._pipeline.run(lambda: frame, self._requester)
+        assert scene
+        return Segmentation(Result(scene), is_shared=False)
 
     def stream(
         self,
@@ -131,34 +135,25 @@ class Segmenter:
         max_fps: float | None = None,
         smooth: bool = False,
         zones: Iterable[Zone] = (),
+        on_event: OnEvent | None = None,
     ) -> Stream:
         """Segment a Feed, "demo", or any value of --camera or --input, in the background.
 
             stream = segmenter.stream(0, rotate=180, max_fps=5, zones=[Zone("near", "person")])
 
         `size_wh` and `fps` are asked of a camera. With `wait`, an absent one is waited for.
+        `on_event` is called with each Event, in order, on a thread of its own.
 
         Raises SourceError if it gives no frames, and UsageError for a wrong keyword or zone.
         """
-        pipeline = self._pipeline
-        pipeline.engine.check_open()
         wait = self._wait if wait is None else wait
         options = StreamOptions(name, checked_color(color), wait, rotate or 0, max_fps, smooth)
-        if smooth and pipeline.description.gives_instances:
-            raise UsageError(
-                "smooth averages a grid of scores, and this model gives instances. "
-                "Leave it out; a zone's hold_s steadies its state."
-            )
-        watch = ZoneWatch(zones or (), pipeline.description.classes, max_fps)
-        opened = open_source(source, size_wh, fps)
-        stream: Stream
-        if isinstance(opened, LiveSource):
-            stream = LiveStream(pipeline, opened, options, watch)
-        else:
-            stream = OrderedStream(pipeline, opened, options, watch)
-        stream._owner = self  # or `Segmenter().stream(0)` would be collected, and so closed
-        self._streams.add(stream)
-        return stream
+        check_callback(on_event)
+        core = open_stream(self, open_source(source, size_wh, fps), options, zones or ())
+        if on_event:
+            Attachment(core, Callback(core, on_event))
+        core.start()
+        return Stream(core)
 
     def close(self) -> None:
         """Stop its streams and free the device. Leaving a `with` block does this."""
@@ -175,7 +170,7 @@ class Segmenter:
         self._wait = wait
         self._requester = Requester(may_queue=True, patience_s=math.inf if wait else 0.0)
         self._sequence = itertools.count()
-        self._streams: weakref.WeakSet[Stream] = weakref.WeakSet()
+        self._streams: weakref.WeakSet[StreamCore] = weakref.WeakSet()
         self._close = weakref.finalize(self, _shut_down, engine, self._streams)  # also at exit
         if description.assumptions:
             log.warning(
@@ -186,7 +181,43 @@ class Segmenter:
             log.warning("%s", warning)
 
 
-def _shut_down(engine: Engine, streams: weakref.WeakSet[Stream]) -> None:
+def description_of(segmenter: Segmenter) -> Description:
+    return segmenter._pipeline.description
+
+
+def open_stream(
+    segmenter: Segmenter,
+    source: FileSource | LiveSource,
+    options: StreamOptions,
+    zones: Iterable[Zone],
+) -> StreamCore:
+    """Not yet started, so that outputs can be attached first."""
+    pipeline = segmenter._pipeline
+    pipeline.engine.check_open()
+    if options.smooth and pipeline.description.gives_instances:
+        raise UsageError(
+            "smooth averages a grid of scores, and this model gives instances. "
+            "Leave it out; a zone's hold_s steadies its state."
+        )
+    watcher = Watcher(
+        options.name,
+        pipeline.description.classes,
+        zones,
+        max_fps=options.max_fps,
+        smooth=options.smooth,
+        is_turned=options.rotate in (90, 270),
+    )
+    core: StreamCore
+    if isinstance(source, LiveSource):
+        core = LiveStream(pipeline, source, options, watcher)
+    else:
+        core = OrderedStream(pipeline, source, options, watcher)
+    core.owner = segmenter
+    segmenter._streams.add(core)
+    return core
+
+
+def _shut_down(engine: Engine, streams: weakref.WeakSet[StreamCore]) -> None:
     for stream in list(streams):
         stream.close()
     engine.close()

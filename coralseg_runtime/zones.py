@@ -12,7 +12,7 @@ from .labels.classes import Names, as_names
 
 __all__ = ["Zone"]
 
-OCCUPIED, CLEAR, UNKNOWN = "occupied", "clear", "unknown"
+STATES = OCCUPIED, CLEAR, UNKNOWN = "occupied", "clear", "unknown"
 
 
 @dataclass(frozen=True)

@@ -14,11 +14,12 @@ import time
 import numpy as np
 from PIL import Image
 from prometheus_client.parser import text_string_to_metric_families
-from support import COLORS, missing, need, plain, wait_for
+from support import COLORS, core_of, missing, need, plain, wait_for
 
 from coralseg_runtime import Feed, Segmenter
-from coralseg_runtime.results.painting import Style
-from coralseg_runtime.sinks.base import Painter, pump
+from coralseg_runtime.drawing.style import Style
+from coralseg_runtime.sinks.attachment import Attachment
+from coralseg_runtime.sinks.base import Painter
 from coralseg_runtime.sinks.preview.access import listen
 from coralseg_runtime.sinks.preview.server import Preview
 
@@ -59,21 +60,15 @@ def next_jpeg(stream):
 
 @contextlib.contextmanager
 def previewing(streams, events=None, address="0", token=None, **style):
-    """One preview of these streams, each fed from a thread of its own."""
-    access, is_over = listen(address, token), threading.Event()
-    preview = Preview(access, streams[0], Painter(Style(**style)), events)
-    sinks = [preview, *(preview.add_camera(s, Painter(Style(**style))) for s in streams[1:])]
-
-    def feed(stream, sink):
-        while not is_over.is_set() and stream.health.state not in ("closed", "finished"):
-            pump(stream, [sink], 1)
-
-    for pair in zip(streams, sinks):
-        threading.Thread(target=feed, args=pair, daemon=True).start()
+    """One preview of these streams."""
+    access, cores = listen(address, token), [core_of(stream) for stream in streams]
+    preview = Preview(access, [(core, Painter(Style(**style))) for core in cores], events)
+    attachments = [Attachment(*pair, leads=True) for pair in zip(cores, preview.outputs())]
     try:
         yield Server(port=access.port)
     finally:
-        is_over.set()
+        for attachment in attachments:
+            attachment.close()
         preview.close()
 
 

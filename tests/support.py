@@ -177,3 +177,8 @@ def interrupt_at(step):
             raise KeyboardInterrupt
 
     sys.setprofile(count)
+
+
+def core_of(stream):
+    """For the few tests that attach an output to a Feed, as no config can."""
+    return stream._core

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 from support import ROOT
 
-from coralseg_runtime import CoralSegError, Zone
-from coralseg_runtime.cli.cameras import settle_cameras
-from coralseg_runtime.cli.outputs import Outputs
+from coralseg_runtime import CoralSegError, Site, Zone
+from coralseg_runtime.app.cameras import source_of
+from coralseg_runtime.cli.run_flags import configuration_from, tell_of_overrides
 
 TWO = """\
 max_fps: 2
@@ -27,13 +27,15 @@ GATE = Zone("gate", ["person", "car"], [[0.1, 0.5], [0.6, 0.5], [0.6, 1]], hold_
 def settle(text, *argv, path="c.yaml", encoding="utf-8"):
     Path(path).parent.mkdir(exist_ok=True)
     Path(path).write_bytes(text.encode(encoding))
-    return settle_cameras(["--config", path, *argv])
+    configuration, variables = configuration_from(["--config", path, *argv])
+    tell_of_overrides(configuration, variables, configuration.read_file())
+    return configuration.read()
 
 
 def refusal(text):
+    Path("c.yaml").write_text(text, encoding="utf-8")
     with pytest.raises(CoralSegError) as caught:
-        cameras = settle(text)
-        Outputs(cameras, [camera.open_source() for camera in cameras])
+        Site("c.yaml").close()
     return str(caught.value)
 
 
@@ -47,82 +49,93 @@ def refusal(text):
     ids=["clean", "notepad", "harmless tabs"],
 )
 def test_cameras_take_defaults_from_the_top(text, encoding):
-    drive, yard = settle(text, encoding=encoding)
-    assert (drive.name, drive.flags.max_fps, drive.flags.rotate) == ("drive", 5, 0)
-    assert (yard.name, yard.flags.max_fps, yard.flags.rotate) == ("yard", 2, 180)
-    assert (drive.zones, drive.flags.blur, yard.zones, yard.flags.blur) == (
-        [GATE],
+    drive, yard = settle(text, encoding=encoding).cameras
+    assert (drive.name, drive.max_fps, drive.rotate) == ("drive", 5, 0)
+    assert (yard.name, yard.max_fps, yard.rotate) == ("yard", 2, 180)
+    assert (drive.zones, drive.blur, yard.zones, yard.blur) == (
+        (GATE,),
         ["person"],
-        [],
+        (),
         None,
     )
-    assert drive.open_source().name == "Camera /dev/video0"
+    assert source_of(drive, None).name == "Camera /dev/video0"
 
 
 def test_the_command_line_wins_over_the_environment_and_that_over_the_file(monkeypatch, caplog):
     caplog.set_level("INFO", "coralseg")
     monkeypatch.setenv("CORALSEG_MAX_FPS", "3")
     monkeypatch.setenv("CORALSEG_SMOOTH", "0")
-    flags = [camera.flags for camera in settle(TWO + "smooth: true\noutline: yes")]
+    flags = settle(TWO + "smooth: true\noutline: yes").cameras
     assert [(f.max_fps, f.smooth, f.outline) for f in flags] == [(3, False, True)] * 2
     assert "CORALSEG_MAX_FPS overrides `max_fps` in c.yaml" in caplog.text
-    flags = [camera.flags for camera in settle(TWO, "--max-fps", "4", "--rotate", "0")]
+    flags = settle(TWO, "--max-fps", "4", "--rotate", "0").cameras
     assert [(f.max_fps, f.rotate) for f in flags] == [(4, 0)] * 2
 
 
 def test_a_source_replaces_the_cameras_and_their_zones_are_tried_on_it(monkeypatch, caplog):
-    (trial,) = settle(TWO, "--input", "clip.mp4")
-    assert (trial.name, trial.zones, trial.flags.max_fps) == ("default", [GATE], 2)
-    (trial,) = settle(TWO.replace("blur: []", "zones: {gate: {classes: cat}}"), "--demo")
+    (trial,) = settle(TWO, "--input", "clip.mp4").cameras
+    assert (trial.name, trial.zones, trial.max_fps) == ("default", (GATE,), 2)
+    (trial,) = settle(TWO.replace("blur: []", "zones: {gate: {classes: cat}}"), "--demo").cameras
     assert [zone.name for zone in trial.zones] == ["drive.gate", "yard.gate"]
-    (trial,) = settle(TWO.replace("blur: []", "blur: car"), "--demo")
-    assert trial.flags.blur == ["person", "car"]
-    (trial,) = settle("camera: 0\nzones: {all: {classes: [15, '7']}}", "--demo")
-    assert trial.zones == [Zone("all", [15, "7"])] and trial.open_source().name == "The demo"
+    (trial,) = settle(TWO.replace("blur: []", "blur: car"), "--demo").cameras
+    assert trial.blur == ["person", "car"]
+    (trial,) = settle("camera: 0\nzones: {all: {classes: [15, '7']}}", "--demo").cameras
+    assert trial.zones == (Zone("all", [15, "7"]),) and source_of(trial, None).name == "The demo"
     assert not caplog.text
     monkeypatch.setenv("CORALSEG_CAMERA", "0")
-    assert len(settle(TWO)) == 1 and "CORALSEG_CAMERA replaces the cameras" in caplog.text
+    assert len(settle(TWO).cameras) == 1 and "CORALSEG_CAMERA replaces the cameras" in caplog.text
 
 
 def test_values_stay_as_they_were_typed():
-    cameras = settle(
+    settings = settle(
         "serve: 8080\nnormalize: 0:1\ntoken: 1:30\nnode: 007\nkeep: 1.5 GiB\ndevice: :1\n"
         "keep_aspect_ratio: true\nsource: demo\nzones: {off: {classes: no}}\n"
         "cameras: {no: , on: , 010: , Küche 2: }"
     )
-    flags = cameras[0].flags
-    assert (flags.serve, flags.normalize, flags.token, flags.node) == ("8080", "0:1", "1:30", "007")
-    assert (flags.keep, flags.device, flags.fit) == (3 << 29, ":1", "pad")
+    cameras, run, model = settings.cameras, settings.run, settings.model
+    assert (run.serve, model.normalize, run.token, run.node) == ("8080", "0:1", "1:30", "007")
+    assert (run.keep, model.device, model.fit) == (3 << 29, ":1", "pad")
     assert [camera.name for camera in cameras] == ["no", "on", "010", "Küche 2"]
-    assert cameras[3].zones == [Zone("off", "no")]
+    assert cameras[3].zones == (Zone("off", "no"),)
 
 
 def test_anchors_and_merges():
     a, b = settle(
         "cameras:\n  a: &a {source: demo, fps: 5, rotate: 90}\n  b: {rotate: 180, <<: *a}"
-    )
-    assert (a.flags.rotate, b.flags.rotate, b.flags.fps) == (90, 180, 5)
+    ).cameras
+    assert (a.rotate, b.rotate, b.fps) == (90, 180, 5)
 
 
 def test_paths_are_relative_to_the_file(run):
     here = os.path.abspath("[site]")
     text = "model: m.tflite\nlabels: voc\npalette: p.txt\njsonl: '-'\noutput: out/\nsource: '*.png'"
-    (camera,) = settle(text, "--masks", "masks", path="[site]/c.yaml")
-    flags = camera.flags
-    assert (flags.model, flags.palette) == (f"{here}/m.tflite", f"{here}/p.txt")
-    assert (flags.output, flags.labels, flags.jsonl, flags.masks) == (
+    settings = settle(text, "--masks", "masks", path="[site]/c.yaml")
+    (camera,), model = settings.cameras, settings.model
+    assert (model.model, model.palette) == (f"{here}/m.tflite", f"{here}/p.txt")
+    assert (camera.output, model.labels, camera.jsonl, camera.masks) == (
         f"{here}/out/",
         "voc",
         "-",
         "masks",
     )
     os.rename("in.png", "[site]/in.png")
-    assert camera.open_source().paths == [Path(here, "in.png")]
+    assert source_of(camera, None).paths == [Path(here, "in.png")]
+
+
+@pytest.mark.parametrize(
+    "name", ["deeplab_edgetpu.tflite", "deeplabv3_mnv2_dm05_pascal_quant.tflite"]
+)
+def test_a_name_that_works_as_a_flag_works_in_the_file(data, name):
+    Path("site").mkdir()
+    Path("site/c.yaml").write_text(f"model: {name}\nsource: demo\ndevice: cpu")
+    with Site("site/c.yaml") as site:
+        assert site.streams["default"].poll(60).labels[15] == "person"
 
 
 def test_the_shipped_example():
-    drive, yard = settle_cameras(["--config", str(ROOT / "systemd/example.yaml")])
-    assert (drive.flags.model, drive.flags.keep) == ("deeplab-pascal", 500_000_000)
+    settings = configuration_from(["--config", str(ROOT / "systemd/example.yaml")])[0].read()
+    drive, yard = settings.cameras
+    assert (settings.model.model, settings.run.keep) == ("deeplab-pascal", 500_000_000)
     assert [zone.name for zone in drive.zones + yard.zones] == ["gate", "lawn"]
 
 
@@ -222,7 +235,7 @@ def test_a_mistyped_variable_gets_the_nearest_real_one(monkeypatch, caplog):
     for name in ("MODEL_DIR", "KERNEL", "FIRST_ID", "TOKEN", "CAMREA", "MODELDIR"):
         monkeypatch.setenv(f"CORALSEG_{name}", "hunter2")
     monkeypatch.setenv("coralseg_serve", "8080")
-    settle_cameras([])
+    configuration_from([])
     assert [(record.args[0], record.args[1]) for record in caplog.records] == [
         ("CORALSEG_CAMREA", "CORALSEG_CAMERA"),
         ("CORALSEG_MODELDIR", "CORALSEG_MODEL_DIR"),

@@ -13,14 +13,13 @@ from types import SimpleNamespace
 import cv2
 import numpy as np
 import pytest
-from support import call, save_video, scene, wait_for
+from support import call, core_of, save_video, scene, wait_for
 
-from coralseg_runtime import Feed, Segmenter, Zone
-from coralseg_runtime.cli.cameras import settle_cameras
-from coralseg_runtime.cli.zone_outputs import ZoneOutputs
-from coralseg_runtime.results.painting import Style
+from coralseg_runtime import Feed, Segmenter, Site, Zone
+from coralseg_runtime.drawing.style import Style
+from coralseg_runtime.sinks.attachment import Attachment
 from coralseg_runtime.sinks.events.folder import EventFolder
-from coralseg_runtime.sinks.events.saving import Events
+from coralseg_runtime.sinks.events.saving import EventSaver, SavedEvents
 
 RED, GREEN = 0, 1
 
@@ -32,18 +31,20 @@ def watch(colors):
 
         def watch(folder="events", max_age_s=1000, **style):
             Path(folder).mkdir()
-            events, feed = Events(Path(folder), 10**9), Feed()
-            zones = [Zone("gate", "green", hold_s=0, max_age_s=max_age_s)]
-            events.stream = stream = segmenter.stream(feed, name="a", zones=zones)
-            events.sink = events.add_camera(stream, Style(**style), is_live=True)
+            feed, zones = Feed(), [Zone("gate", "green", hold_s=0, max_age_s=max_age_s)]
+            stream = segmenter.stream(feed, name="a", zones=zones)
+            saved = SavedEvents(Path(folder), 10**9, [core_of(stream)])
+            attachment = Attachment(core_of(stream), EventSaver(saved, Style(**style)))
 
             def show(*pictures):
                 for picture in pictures:
                     feed.push(picture)
-                    events.sink.write(stream.poll(30))
+                    assert stream.poll(30)
 
-            events.show = show
-            return events
+            recent, snapshot = saved.folder.recent, saved.folder.snapshot
+            return SimpleNamespace(
+                stream=stream, show=show, close=attachment.close, recent=recent, snapshot=snapshot
+            )
 
         yield watch
 
@@ -82,9 +83,7 @@ def test_snapshots_hold_to_blur(watch):
 def test_an_outage_ends_an_occupation(watch):
     events = watch(max_age_s=0.1)
     events.show(scene(GREEN))
-    events.sink.idle(
-        wait_for(lambda: events.stream.health.state == "stale" and events.stream.health)
-    )
+    wait_for(lambda: events.stream.zones["gate"].state == "unknown")
     events.show(scene(GREEN))
     events.close()
     assert len(events.recent(10)) == 2
@@ -142,15 +141,24 @@ def test_a_full_disk_is_reported_and_leaves_no_half_event(watch, caplog):
     assert len(os.listdir("events")) == 2 and events.stream.health.problem is None
 
 
-def test_a_slow_disk_holds_up_no_live_frame(watch, monkeypatch):
+def test_a_slow_disk_holds_up_no_live_frame_and_loses_no_event(watch, monkeypatch):
     events, disk = watch(), threading.Event()
     monkeypatch.setattr(os, "fsync", lambda _: disk.wait())
     events.show(*[scene(GREEN), scene(RED)] * 30)
-    assert "too slow" in events.stream.health.problem and not list(Path("events").glob("0*"))
-    assert "space" not in events.stream.health.problem
+    assert "stalled" in wait_for(lambda: events.stream.health.problem)
+    assert not list(Path("events").glob("0*"))
     disk.set()
     events.close()
-    assert 0 < len(events.recent(100)) < 10
+    assert len(events.recent(100)) == 30 and not events.stream.health.problem
+
+
+def test_a_stuck_disk_does_not_fill_the_memory(watch, monkeypatch, caplog):
+    events, disk = watch(), threading.Event()
+    monkeypatch.setattr(os, "fsync", lambda _: disk.wait())
+    events.show(*[scene(GREEN, 1080, 1920), scene(RED, 1080, 1920)] * 8)
+    disk.set()
+    events.close()
+    assert 0 < len(events.recent(100)) < 8 and "too slow" in caplog.text
 
 
 def failing(error):
@@ -185,12 +193,13 @@ def test_a_run_starts_on_a_disk_that_has_gone_bad(monkeypatch, caplog, trouble):
     else:
         Path("e").mkdir()
         error, access = OSError(errno.EROFS, "It is read-only"), os.access
-        monkeypatch.setattr(os, "access", lambda path, *a: str(path) != "e" and access(path, *a))
+        monkeypatch.setattr(
+            os, "access", lambda path, *a: os.path.basename(path) != "e" and access(path, *a)
+        )
         monkeypatch.setattr(os, "statvfs", lambda _: SimpleNamespace(f_flag=os.ST_RDONLY))
         monkeypatch.setattr(tempfile, "TemporaryFile", failing(error))
-    ZoneOutputs(settle_cameras(["--demo", "--events", "e"]))
-    Events(Path("e"), 10**9).close()
-    assert f"Cannot save events in e: It is {trouble}" in caplog.text
+    Site({"demo": True, "events": "e"}).close()
+    assert f"Cannot save events in {os.path.abspath('e')}: It is {trouble}" in caplog.text
 
 
 def test_an_event_that_was_moved_away_is_no_longer_listed(tmp_path):

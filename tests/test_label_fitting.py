@@ -8,7 +8,7 @@ import pytest
 from support import astronaut
 
 from coralseg_runtime import Segmentation, Segmenter, UsageError
-from coralseg_runtime.cli.options import class_names
+from coralseg_runtime.app.values import class_names
 from coralseg_runtime.labels.classes import Classes
 from coralseg_runtime.labels.datasets import DATASETS
 from coralseg_runtime.model.class_choice import choose_classes

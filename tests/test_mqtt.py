@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 from mosquitto import PASSWORD, USER, Mosquitto
-from support import RUN, call, save_video, scene, wait_for
+from support import RUN, call, core_of, save_video, scene, wait_for
 
 from coralseg_runtime import Feed, Segmenter, Zone
+from coralseg_runtime.sinks.attachment import Attachment
 from coralseg_runtime.sinks.mqtt import publisher as mqtt
 from coralseg_runtime.sinks.mqtt.broker import Broker
 from coralseg_runtime.sinks.mqtt.home_assistant import Topics
@@ -35,12 +36,14 @@ def publisher(colors):
             feed, address = Feed(), Broker.at(url)
             zones = [Zone(zone, "green", hold_s=0, max_age_s=max_age_s)]
             stream = segmenter.stream(feed, name="a", zones=zones)
-            sink = mqtt.Mqtt(address, address.tls(ca and str(ca)), "n", [stream])
+            core = core_of(stream)
+            sink = mqtt.Mqtt(address, address.tls(ca and str(ca)), "n", [core])
             stack.callback(sink.close)
+            stack.enter_context(Attachment(core, sink.output_for(core)))
 
             def show(picture):
                 feed.push(picture)
-                sink.write(stream.poll(30))
+                assert stream.poll(30)
 
             sink.show, sink.stream = show, stream
             return sink

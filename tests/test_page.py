@@ -20,7 +20,7 @@ from pytest import approx
 from support import RUN, free_port, save_video, scene, wait_for
 
 from coralseg_runtime import Segmenter, Zone
-from coralseg_runtime.cli.cameras import settle_cameras
+from coralseg_runtime.app.configuration import Configuration
 from coralseg_runtime.sinks.preview import viewers
 
 pytestmark = pytest.mark.one_stack
@@ -147,7 +147,6 @@ def test_the_end_of_a_video(page, colors, monkeypatch):
         url = stream.serve(0, opacity=0).url
         next(stream), next(stream)
         page.driver.get(url)
-        wait_for(lambda: stream.health.state == "stale")
         page.wait_for_state("working")
         assert page.text("#caption") == "frame 2 of 3" and not page.text("#warning")
         list(stream)
@@ -246,7 +245,7 @@ def test_a_drawn_zone_gives_a_line_for_the_config_file(page, colors):
         names = ["No", "null", "~", "1", "1e3", "2026-01-01", "*x", "- [", "'\"", "Tür 門 🚪"]
         for name, text in zip(names, lines_for(names)):
             Path("c.yaml").write_text(f"zones:\n  {text}\n", "utf-8")
-            (zone,) = settle_cameras(["--config", "c.yaml"])[0].zones
+            (zone,) = Configuration(Path("c.yaml")).read().cameras[0].zones
             assert (zone.name, list(zone.classes)) == (name, labels)
         refused = ["a/b", "#1", "a+b", HOSTILE, ".a", "a: b", "a=b", "門" * 34, "a\xa0b"]
         assert lines_for(refused) == [""] * len(refused) and "name" in page.text("#zone-hint")

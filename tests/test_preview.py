@@ -5,18 +5,15 @@ import os
 import re
 import socket
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 import numpy as np
 import pytest
 from preview_support import HOSTILE, Server, next_jpeg
 from support import RUN, call, error_of, load, need, plain, wait_for
 
-from coralseg_runtime import Segmenter
-from coralseg_runtime.results.painting import Style
-from coralseg_runtime.sinks.base import Painter
-from coralseg_runtime.sinks.preview import access, feed
-from coralseg_runtime.sinks.preview.server import Preview
+from coralseg_runtime import Feed, Segmenter
+from coralseg_runtime.sinks.preview import channel
 from coralseg_runtime.sinks.preview.viewers import MOST_VIEWERS
 
 ROUTES = (
@@ -147,23 +144,17 @@ def test_stalled_viewers_do_not_hold_others_up_and_viewers_are_capped(serve, rig
 
 
 def test_pictures_are_encoded_once_and_only_for_viewers(colors, monkeypatch):
-    encoded, real = [], feed.encode_picture
+    encoded, real, feed = [], channel.encode_picture, Feed()
     monkeypatch.setattr(
-        feed, "encode_picture", lambda *arguments: encoded.append(1) or real(*arguments)
+        channel, "encode_picture", lambda *arguments: encoded.append(1) or real(*arguments)
     )
-    with Segmenter(colors.plain) as segmenter, segmenter.stream("demo") as stream:
-        listener = access.listen("0", None)
-        preview = Preview(listener, stream, Painter(Style()))
-        client = Server(port=listener.port)
-        for _ in range(5):
-            preview.write(next(stream))
-        assert client.get("/result.json").status == 200 and not encoded
+    with Segmenter(colors.plain) as segmenter, segmenter.stream(feed, max_fps=0.01) as stream:
+        client = Server(port=urlsplit(stream.serve(0).url).port)
+        feed.push(plain(0, 480, 640))
+        assert client.fresh("/result.json") and not encoded
         viewers = [client.get("/stream.mjpg") for _ in range(5)]
-        assert (
-            all(next_jpeg(viewer).shape == (480, 640, 3) for viewer in viewers)
-            and len(encoded) == 1
-        )
-        preview.close()
+        assert all(next_jpeg(viewer).shape == (480, 640, 3) for viewer in viewers)
+        assert len(encoded) == 1
 
 
 def test_a_port_in_use():

@@ -5,7 +5,7 @@ import json
 import logging
 import socket
 from pathlib import Path
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urlsplit
 
 import numpy as np
 import pytest
@@ -13,12 +13,8 @@ from PIL import Image
 from preview_support import HOSTILE, Server, StoredEvents, next_jpeg, previewing, speckled, watching
 from support import RUN, save_video, scene, stripes, wait_for
 
-from coralseg_runtime import Segmenter, Zone
-from coralseg_runtime.results.painting import Style
-from coralseg_runtime.sinks.base import Painter
-from coralseg_runtime.sinks.preview import feed
-from coralseg_runtime.sinks.preview.access import listen
-from coralseg_runtime.sinks.preview.server import Preview
+from coralseg_runtime import Segmenter, Site, Zone
+from coralseg_runtime.sinks.preview import channel
 
 
 def update_of(server, **query):
@@ -142,7 +138,7 @@ def test_events_and_their_snapshots(colors):
 
 
 def test_an_error_in_a_route_is_logged_once_without_the_token(colors, monkeypatch, caplog):
-    monkeypatch.setattr(feed, "encode_picture", lambda *_: 1 / 0)
+    monkeypatch.setattr(channel, "encode_picture", lambda *_: 1 / 0)
     one = watching(colors.plain, scene(0))
     with one as (_, stream), previewing([stream], token="s3cret") as server:
         assert [server.get("/snapshot.jpg?token=s3cret").status for _ in range(3)] == [500] * 3
@@ -156,36 +152,32 @@ def test_an_error_in_a_route_is_logged_once_without_the_token(colors, monkeypatc
 
 
 def test_a_slow_or_finished_file_keeps_its_result(colors, monkeypatch):
-    monkeypatch.setattr(feed, "UNHEALTHY_AFTER_S", 0)
+    monkeypatch.setattr("coralseg_runtime.freshness.Freshness.is_stale", True)
     with Segmenter(colors.plain) as segmenter:
-        stream, access = segmenter.stream(save_video("in.avi", [scene(1)] * 3)), listen("0", None)
-        preview, server = Preview(access, stream, Painter(Style())), Server(port=access.port)
-        for _ in range(2):
-            preview.write(next(stream))
-        wait_for(lambda: stream.health.state == "stale")
+        stream = segmenter.stream(save_video("in.avi", [scene(1)] * 3))
+        server = Server(port=urlsplit(stream.serve(0).url).port)
+        assert next(stream) and next(stream) and stream.health.state == "stale"
+        wait_for(lambda: json.load(server.get("/result.json")).get("sequence") == 1)
         assert json.load(server.get("/result.json"))["state"] == "running"
         assert server.get("/snapshot.jpg").status == server.get("/healthz").status == 200
         update, jpeg = update_of(server)
         assert jpeg and update["file"] == {"done": 2, "count": 3}
         assert not update_of(server, shown=update["tag"])[1]
-        for result in stream:
-            preview.write(result)
+    with Site({"model": colors.plain, "input": "in.avi", "serve": server.port}) as site:
+        site.wait()
         assert json.load(server.get("/result.json"))["state"] == "finished"
         assert server.get("/snapshot.jpg").status == 200
-        preview.close()
 
 
 def test_closing_frees_the_port_and_every_connection(colors):
     with watching(colors.plain, scene(0)) as (_, stream):
-        access = listen("0", None)
-        preview, port = Preview(access, stream, Painter(Style())), access.port
-        other = preview.add_camera(stream, Painter(Style()))
+        preview = stream.serve(0)
+        port = urlsplit(preview.url).port
         viewers = [socket.create_connection(("127.0.0.1", port), 20) for _ in range(2)]
         for viewer, path in zip(viewers, (b"/stream.mjpg", b"/healthz")):
             viewer.sendall(b"GET %s HTTP/1.1\r\nHost: localhost\r\n\r\n" % path)
             assert viewer.recv(4) == b"HTTP"
         preview.close()
-        other.write(next(stream))  # its thread may be a little behind
         preview.close()
         for viewer in viewers:
             with viewer, viewer.makefile("rb") as rest:

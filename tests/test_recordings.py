@@ -8,6 +8,7 @@ import time
 import tracemalloc
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -26,17 +27,15 @@ from support import (
 )
 from video_tools import encoder_of, probe
 
-from coralseg_runtime import Segmentation, Segmenter
-from coralseg_runtime.errors import OutputError
+from coralseg_runtime import Frame, OutputError, Segmenter
 from coralseg_runtime.sinks.video import encoder
-from coralseg_runtime.sinks.video.output import Recording, VideoSink
+from coralseg_runtime.sinks.video.output import Recording, VideoFile
 from coralseg_runtime.sources import open_input
 
 
 def result_of(picture, **frame):
-    result = Segmentation.from_mask(np.zeros(picture.shape[:2], np.uint8), ["a"], image=picture)
-    result.frame = replace(result.frame, **frame)
-    return result
+    """Enough of one for an output that paints with `unpainted`."""
+    return SimpleNamespace(frame=replace(Frame(picture, "rgb", 0, time.monotonic()), **frame))
 
 
 def unpainted(result):
@@ -74,7 +73,7 @@ def test_video_to_video(run, suffix):
     ("given", "written"), [((49, 65), (48, 64)), ((1, 1), (2, 2)), ((3, 700), (2, 700))]
 )
 def test_odd_sizes(given, written):
-    sink = VideoSink(Path("out.mp4"), 10, unpainted)
+    sink = VideoFile(Path("out.mp4"), 10, unpainted)
     sink.write(result_of(plain(1, *given)))
     sink.write(result_of(plain(1, 30, 30)))
     sink.close()
@@ -137,7 +136,7 @@ def test_a_stuck_encoder_delays_no_frame_and_fills_no_memory(caplog):
 def test_an_encoder_that_stays_stuck_is_an_error(monkeypatch):
     monkeypatch.setattr(encoder, "_PATIENCE_S", 0.2)
     os.mkfifo("out.mkv")  # which nobody reads
-    sink = VideoSink(Path("out.mkv"), 10, unpainted)
+    sink = VideoFile(Path("out.mkv"), 10, unpainted)
     with pytest.raises(OutputError, match="stuck"):
         for _ in range(1000):
             sink.write(result_of(plain(0, 480, 640)))
@@ -145,7 +144,7 @@ def test_an_encoder_that_stays_stuck_is_an_error(monkeypatch):
 
 
 def test_the_signals_that_stop_a_run_do_not_stop_its_encoder():
-    sink = VideoSink(Path("out.mp4"), 10, unpainted)
+    sink = VideoFile(Path("out.mp4"), 10, unpainted)
     sink.write(result_of(plain(0)))
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         os.kill(encoder_of(), number)

@@ -98,7 +98,7 @@ def test_a_name_that_the_locale_cannot_give_a_file(run):
 def test_a_plain_run_imports_neither_yaml_nor_paho(run):
     flags = ("--demo", "--frames", 1, "--jsonl", "-", "--verbose")
     imported = call(sys.executable, "-X", "importtime", *run[1:], *flags).stderr
-    assert "cli.outputs" in imported and "paho" not in imported and "yaml" not in imported
+    assert "app.outputs" in imported and "paho" not in imported and "yaml" not in imported
 
 
 def in_terminal(start, command, text):

@@ -46,7 +46,7 @@ def test_sigterm_ends_a_run_that_is_stuck_in_a_native_call(colors, start):
 @pytest.mark.parametrize(
     ("stuck", "status", "outcome"),
     [
-        ("stream.base.Stream", 0, "Nothing was lost"),
+        ("stream.core.StreamCore", 0, "Nothing was lost"),
         ("sinks.video.output.Recording", 1, "Unfinished, and perhaps damaged: out.mp4"),
     ],
 )

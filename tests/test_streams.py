@@ -67,14 +67,20 @@ def test_live_readers_each_get_every_result(segmenter):
     assert seen == (list(range(20)),) * 2
 
 
-def test_a_reader_that_comes_late_waits_for_a_fresh_result(segmenter):
+@pytest.mark.parametrize("read", [lambda s: s.poll(3), next, lambda s: next(iter(s))])
+def test_a_feeds_result_waits_for_a_reader_that_comes_late(segmenter, read):
     feed = Feed()
     with segmenter.stream(feed) as stream:
-        feed.push(scene(0), header="old")
+        feed.push(scene(0), header="mine")
         wait_for(lambda: stream.health.frames)
-        time.sleep(0.2)
-        threading.Timer(0.2, feed.push, (scene(1),), {"header": "fresh"}).start()
-        assert next(stream).frame.header == "fresh"
+        time.sleep(0.1)
+        assert read(stream).frame.header == "mine" and stream.poll(0) is None
+
+
+def test_what_a_camera_saw_before_an_outage_is_no_news(segmenter):
+    with segmenter.stream("demo", size_wh=(64, 48), fps=0.1) as stream:
+        wait_for(lambda: stream.health.state == "stale")
+        assert stream.poll(0) is None
 
 
 def test_a_frame_is_not_taken_while_it_would_wait_for_the_host(segmenter, monkeypatch):

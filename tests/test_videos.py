@@ -6,7 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from support import call, error_of, plain, records, save_video, stripes, wait_for
+from support import call, core_of, error_of, plain, records, save_video, stripes, wait_for
 from video_tools import ffmpeg, probe
 
 from coralseg_runtime import Segmenter
@@ -167,6 +167,7 @@ def test_a_file_waits_for_its_reader(colors):
     with Segmenter(colors.plain) as segmenter:
         stream = segmenter.stream(save_video("in.avi", [plain(n % 3) for n in range(40)]))
         assert next(stream).frame.sequence == 0
-        wait_for(lambda: len(stream._ahead._places) == stream._ahead.most_places)
+        ahead = core_of(stream)._ahead
+        wait_for(lambda: len(ahead._places) == ahead.most_places)
         assert stream.health.frames == 1
         assert [result.frame.sequence for result in stream] == list(range(1, 40))

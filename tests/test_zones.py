@@ -87,7 +87,7 @@ def test_an_old_result_says_nothing_of_now(segmenter, monkeypatch, max_fps, age_
     with segmenter.stream(feed, max_fps=max_fps, zones=[Zone("z", "red", hold_s=0)]) as stream:
         push(feed, stream, PICTURES["."])
         assert stream.latest(60).zones["z"].state == "clear"
-        monkeypatch.setattr(Segmentation, "age_s", age_s)
+        monkeypatch.setattr(time, "monotonic", lambda now=time.monotonic: now() + age_s)
         status = stream.zones["z"]
     assert (status.state, status.coverage) == (state, 0 if state == "clear" else None)
 

@@ -32,7 +32,6 @@ def main(argv: list[str]) -> int:
         "inspect", "Show what a model takes and gives, and how it would be run. Needs no TPU."
     )
     add_settings_flags(parser)
-    parser.take_defaults_from_environment()
     parser.add_argument("--cpu-model", metavar="FILE", help="the plain twin of a compiled model")
     parser.add_argument("model", metavar="MODEL", help="a .tflite file or a catalogue name")
     parser.add_argument("--json", action="store_true", help="print JSON")

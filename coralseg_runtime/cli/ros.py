@@ -3,28 +3,44 @@
 from __future__ import annotations
 
 import contextlib
+import logging
+import queue
 import sys
+from pathlib import Path
+from typing import Any
 
+from ..app.cameras import check_classes, stream_of
+from ..app.configuration import Configuration
+from ..app.options import options_of
+from ..app.settings import FRAMES, OPTIONS, OVERLAY, ModelSettings, SiteSettings
+from ..app.waiting import open_segmenter
 from ..errors import UsageError
-from ..sinks.base import Painter, pump
-from .cameras import settle_node
-from .model_flags import add_model_flags, segmenter_options
+from ..segmenter import description_of
+from ..sinks.attachment import Attachment
+from ..sinks.base import Painter
+from ..sources import open_source
 from .options import Parser
-from .run_flags import add_frame_flags, add_overlay_flags
 from .signals import begin_finishing
-from .waiting import open_segmenter
 
-_ZONE_CHECK_S = 0.05  # a robot must hear soon that a zone has turned unknown
+log = logging.getLogger("coralseg")
+
+_MODEL_OPTIONS = options_of(ModelSettings)
+_OPTIONS = {
+    key: option
+    for key, option in OPTIONS.items()
+    if key in (*_MODEL_OPTIONS, "wait", "verbose") or option.group in (FRAMES, OVERLAY)
+}
 
 
 def main(argv: list[str]) -> int:
     own, ros_arguments = _split(argv)
-    camera = settle_node(_parser(), own)
-    arguments = camera.flags
+    flags = vars(_parser().parse(own))
+    settings = _settle(flags)
+    (camera,) = settings.cameras
     try:
         from ..ros.inputs import Inputs
         from ..ros.node import running_node
-        from ..ros.outputs import Outputs
+        from ..ros.outputs import Publishers
     except ImportError as error:
         version = "{}.{}".format(*sys.version_info)
         raise UsageError(
@@ -35,24 +51,39 @@ def main(argv: list[str]) -> int:
     with contextlib.ExitStack() as stack:
         node = stack.enter_context(running_node(ros_arguments))
         segmenter = stack.enter_context(
-            open_segmenter(segmenter_options(arguments), arguments.wait)
+            open_segmenter(settings.model.keywords(), settings.run.wait)
         )
-        camera.check_classes(segmenter._pipeline.description.classes)
-        inputs = Inputs(node, arguments.compressed)
-        stream = segmenter.stream(
-            inputs.feed,
-            color="bgr",
-            wait=True,  # so that unreadable images do not end it
-            rotate=arguments.rotate,
-            max_fps=arguments.max_fps,
-            smooth=arguments.smooth,
-            zones=camera.zones,
-        )
-        outputs = Outputs(node, stream, inputs, Painter(camera.style), segmenter.labels)
-        stack.callback(outputs.close)
+        check_classes(camera, description_of(segmenter).classes)
+        inputs = Inputs(node, flags["compressed"])
+        # It waits, so that unreadable images do not end it.
+        stream = stream_of(segmenter, camera, open_source(inputs.feed), wait=True)
+        publishers = Publishers(node, stream, inputs, Painter(camera.style), segmenter.labels)
+        ended: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()
+        Attachment(stream, publishers, on_end=ended.put)
         stack.callback(begin_finishing)
-        pump(stream, [outputs], poll=lambda _: stream.poll(_ZONE_CHECK_S))
+        stream.start()
+        failure = ended.get() or stream.error
+        if failure:
+            raise failure
     return 0
+
+
+def _settle(flags: dict[str, Any]) -> SiteSettings:
+    """A node has one input, and its own outputs."""
+    path = Path(flags["config"]).expanduser() if flags["config"] else None
+    configuration = Configuration(path, flags)
+    file = configuration.read_file()
+    if not file:
+        return configuration.settle(None)
+    if len(file.cameras) > 1:
+        raise UsageError(
+            f"{path} has several cameras, and a node has one input. Give each node a file."
+        )
+    section = {**file.top, **next(iter(file.cameras.values()), {})}
+    unused = [key for key in section if key not in (*_OPTIONS, "zones")]
+    if unused:
+        log.warning("The node ignores these keys of %s: %s.", path, ", ".join(unused))
+    return configuration.settle(file._replace(top=section, cameras={}))
 
 
 def _split(argv: list[str]) -> tuple[list[str], list[str]]:
@@ -69,11 +100,9 @@ def _split(argv: list[str]) -> tuple[list[str], list[str]]:
 
 def _parser() -> Parser:
     parser = Parser("ros", "A ROS 2 node. Name its input with --ros-args -r image:=TOPIC.")
-    add_model_flags(parser)
     add = parser.add_argument
     add("--config", metavar="FILE", help="a YAML file of zones and flags")
     add("--compressed", action="store_true", help="subscribe only to image/compressed")
-    add("--wait", action="store_true", help="wait for an absent TPU")
-    add_frame_flags(parser)
-    add_overlay_flags(parser)
+    parser.add_options(_OPTIONS.values(), defaults=False)
+    parser.read_environment(_MODEL_OPTIONS.values())
     return parser

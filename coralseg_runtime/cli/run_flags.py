@@ -1,131 +1,71 @@
-"""The flags of `coralseg run`, some of which `coralseg ros` shares."""
+"""The flags and variables of `coralseg run`, as what overrides a config file."""
 
 from __future__ import annotations
 
 import logging
 import os
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from ..results.painting import DEFAULT_OPACITY
-from .model_flags import add_model_flags
-from .options import (
-    PREFIX,
-    Parser,
-    byte_count,
-    class_names,
-    nearest,
-    number,
-    plain_name,
-    rotation,
-    size,
-)
+from ..app.configuration import Configuration
+from ..app.settings import OPTIONS, SOURCE_KEYS
+from ..app.values import nearest
+from .options import PREFIX, Parser
+
+if TYPE_CHECKING:
+    from ..app.config_file import ConfigFile
 
 log = logging.getLogger("coralseg")
 
-SOURCE_KEYS = ("camera", "input", "demo")
-_READ_ELSEWHERE = ("model_dir", "model_url", "kernel")
+_READ_ELSEWHERE = ("config", "model_dir", "model_url", "kernel")
 _OF_OTHER_COMMANDS = (
     *("json", "write", "try", "images", "ignore", "first_id"),
     *("against", "blocks", "compare", "sweep", "compressed"),
 )
 
 
-def run_parser(argv: list[str]) -> Parser:
+def configuration_from(argv: list[str]) -> tuple[Configuration, dict[str, str]]:
+    """With the variable that set each key, if one did."""
     parser = Parser(
         "run",
         "Segment a camera, a video or pictures. Each flag can also be set as CORALSEG_<FLAG>.",
     )
-    add_model_flags(parser)
     parser.add_argument(
-        "--config", metavar="FILE", help="a YAML file of flags, named cameras and their zones"
-    )
-    add = parser.add_argument_group("source").add_argument
-    add("--camera", metavar="N|PATH|URL|gst:PIPELINE", help="a live source: the newest frame wins")
-    add("--input", metavar="FILE|FOLDER|GLOB", help="pictures or a video: every frame, in order")
-    add("--demo", action="store_true", help="a built-in moving scene")
-    add("--size", type=size, metavar="WxH", help="the size to ask of a camera")
-    add(
-        "--fps",
-        type=number(float, 0.1, 1000),
-        help="the rate to ask of a camera, or of a video made from pictures",
-    )
-    add("--frames", type=number(int, 1, 1e12), metavar="N", help="stop after N results")
-    add("--wait", action="store_true", help="wait for an absent camera or TPU")
-    add_frame_flags(parser)
-    add = parser.add_argument_group("outputs").add_argument
-    add(
-        "--output",
-        metavar="FILE|FOLDER",
-        help="the overlay: a picture, a video or a folder of pictures",
-    )
-    add("--masks", metavar="FOLDER", help="a palette PNG of class ids for each frame")
-    add("--jsonl", metavar="FILE|-", help="a line of JSON for each frame")
-    add("--serve", metavar="[HOST:]PORT", help="a browser preview, with metrics")
-    add("--token", help="the preview's token (default: made at start, unless on loopback)")
-    add("--display", action="store_true", help="a window")
-    add_overlay_flags(parser)
-    add = parser.add_argument_group("reports of zones, which --config defines").add_argument
-    add("--mqtt", metavar="URL", help="a broker: mqtt[s]://[USER:PASSWORD@]HOST[:PORT]")
-    add(
-        "--mqtt-ca",
+        "--config",
         metavar="FILE",
-        help="the certificate to trust for mqtts (default: the system's)",
-    )
-    add("--node", type=plain_name, metavar="NAME", help="in topics (default: the host's name)")
-    add("--events", metavar="FOLDER", help="a snapshot and a record when a zone becomes occupied")
-    add(
-        "--keep",
-        type=byte_count,
-        default="500M",
-        metavar="SIZE",
-        help="of events; the oldest go first (default: %(default)s)",
+        default=os.environ.get(f"{PREFIX}CONFIG", "").strip(),
+        help="a YAML file of flags, named cameras and their zones",
     )
     # A source on the command line replaces one in the environment.
-    flags = tuple(f"--{key}" for key in SOURCE_KEYS)
-    has_source = any(word.partition("=")[0] in flags for word in argv)
-    parser.take_defaults_from_environment(skip=flags if has_source else ())
-    return parser
-
-
-def add_frame_flags(parser: Parser) -> None:
-    add = parser.add_argument_group("frames").add_argument
-    add(
-        "--max-fps",
-        type=number(float, 0.001, 1000),
-        metavar="N",
-        help="segment at most N frames a second",
+    has_source = any(word.partition("=")[0] in [f"--{k}" for k in SOURCE_KEYS] for word in argv)
+    parser.add_options(OPTIONS.values(), defaults=False)
+    parser.read_environment(
+        o for o in OPTIONS.values() if not (has_source and o.key in SOURCE_KEYS)
     )
-    add(
-        "--rotate",
-        type=rotation,
-        default=0,
-        metavar="DEGREES",
-        help="turn frames clockwise by 90, 180 or 270 first",
-    )
-    add("--smooth", action="store_true", help="steady the mask where the picture stands still")
+    flags = vars(parser.parse(argv))
+    _warn_of_unknown_variables()
+    config = flags.pop("config")
+    path = Path(config).expanduser() if config else None
+    return Configuration(path, flags), parser.from_environment
 
 
-def add_overlay_flags(parser: Parser) -> None:
-    add = parser.add_argument_group("overlay").add_argument
-    add(
-        "--opacity",
-        type=number(float, 0, 1),
-        default=DEFAULT_OPACITY,
-        help="of the overlay (default: %(default)s)",
-    )
-    add("--no-legend", action="store_true", help="leave the legend out of the overlay")
-    add("--outline", action="store_true", help="draw a light line around each class")
-    add("--classes", type=class_names, metavar="NAME,...", help="tint only these classes")
-    add(
-        "--blur",
-        type=class_names,
-        metavar="NAME,...",
-        help="blur these classes, or the background, in every picture",
-    )
+def tell_of_overrides(
+    configuration: Configuration, variables: dict[str, str], file: ConfigFile
+) -> None:
+    """A service's .env file still holds a camera and a model when a config file joins it."""
+    sections, path = [file.top, *file.cameras.values()], configuration.path
+    has_source = file.cameras or {*SOURCE_KEYS, "source"}.intersection(file.top)
+    for key, variable in variables.items():
+        value = configuration.flags[key]
+        if key in SOURCE_KEYS and value and has_source:
+            log.warning("%s replaces the cameras in %s. Unset it to use them.", variable, path)
+        elif any(key in section and section[key].value != value for section in sections):
+            log.info("%s overrides `%s` in %s.", variable, key, path)
 
 
-def warn_of_unknown_variables(parser: Parser) -> None:
+def _warn_of_unknown_variables() -> None:
     """A mistyped name in a service's .env file would otherwise do nothing, in silence."""
-    read = [key.upper() for key in (*parser.flags, *_READ_ELSEWHERE)]
+    read = [key.upper() for key in (*OPTIONS, *_READ_ELSEWHERE)]
     real = {*read, *(key.upper() for key in _OF_OTHER_COMMANDS)}
     for variable in sorted(os.environ):
         name = variable[len(PREFIX) :]

@@ -15,8 +15,7 @@ from typing import TYPE_CHECKING, Iterable
 from ..errors import Stopped
 
 if TYPE_CHECKING:
-    from ..sinks.base import Sink
-    from ..sinks.events.saving import Events
+    from ..sinks.base import Output
 
 log = logging.getLogger("coralseg")
 
@@ -26,7 +25,7 @@ _SIGNALS = [
     getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)
 ]
 _is_finishing = threading.Event()
-_outputs: list[Sink | Events] = []
+_outputs: list[Output] = []
 
 
 def stop_on_signals() -> None:
@@ -41,7 +40,7 @@ def stop_on_signals() -> None:
             signal.signal(number, _stop)
 
 
-def watch_outputs(outputs: Iterable[Sink | Events]) -> None:
+def watch_outputs(outputs: Iterable[Output]) -> None:
     """So that a stop that gets stuck can say which of them it leaves unfinished."""
     _outputs.extend(outputs)
 

@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
-from typing import Iterable, Sequence
+from typing import Iterable, NamedTuple, Sequence
 
 import cv2
 import numpy as np
 
-from ..results.prediction import Instance
 from .legend import draw_tag
 
 _BLUR_CELLS = 24  # along the longer side: a face that fills a sixth of it keeps four
+
+
+class InstanceMark(NamedTuple):
+    patch: np.ndarray  # bool: True on the object
+    corner: tuple[int, int]  # the patch's left and top
+    text: str
+    color: Sequence[int]
 
 
 def blur_within(image: np.ndarray, hidden: np.ndarray, widen: bool) -> None:
@@ -32,22 +38,22 @@ def outline_class(image: np.ndarray, selected: np.ndarray, color: Sequence[int])
     cv2.drawContours(image, outlines, -1, _lightened(color), _line_width(image))
 
 
-def draw_instances(image: np.ndarray, items: Sequence[tuple[Instance, str, Sequence[int]]]) -> None:
-    """Each with its name and colour, the highest score first."""
+def draw_instances(image: np.ndarray, marks: Sequence[InstanceMark]) -> None:
+    """The first is drawn on top."""
     tags, width = [], _line_width(image)
-    for instance, name, color in reversed(items):
+    for patch, corner, text, color in reversed(marks):
         outlines, _ = cv2.findContours(
-            instance.patch.view(np.uint8),
+            patch.view(np.uint8),
             cv2.RETR_EXTERNAL,
             cv2.CHAIN_APPROX_SIMPLE,
-            offset=instance.box[:2],
+            offset=corner,
         )
         # Each corner of a thick line is costly, and most are only the pixels' steps.
         fewer = [cv2.approxPolyDP(outline, width / 2, True) for outline in outlines]
         cv2.drawContours(image, fewer, -1, _lightened(color), width)
         # An outline starts at its top. The box's corner may lie far away, on another object.
         top = max(outlines, key=cv2.contourArea)[0, 0].tolist()
-        tags.append((f"{name} {instance.score:.2f}", top, color))
+        tags.append((text, top, color))
     for tag in tags:
         draw_tag(image, *tag)
 

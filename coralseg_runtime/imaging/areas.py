@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
 from typing import Any, NamedTuple, Sequence, Tuple
 
 import cv2
@@ -119,7 +118,6 @@ def _guess_units(points: Points, size_hw: tuple[int, int]) -> str:
     return "pixels"
 
 
-@lru_cache(maxsize=32)
 def _rasterize(points: Points, units: str, size_hw: tuple[int, int]) -> Area:
     height, width = size_hw
     xy = np.reshape(points, (-1, 2)) * ((width, height) if units == "shares" else 1)
@@ -127,8 +125,12 @@ def _rasterize(points: Points, units: str, size_hw: tuple[int, int]) -> Area:
     if len(corners) == 2:
         left, top, right, bottom = np.clip(corners, 0, (width, height)).ravel().tolist()
         return Area((left, top, right, bottom), None, max(0, right - left) * max(0, bottom - top))
-    whole = np.zeros(size_hw, np.uint8)
-    cv2.fillPoly(whole, [corners], (1,))
-    left, top, box_w, box_h = cv2.boundingRect(whole)
-    stencil = whole[top : top + box_h, left : left + box_w].astype(bool)
-    return Area((left, top, left + box_w, top + box_h), stencil, int(np.count_nonzero(stencil)))
+    # Only its box is drawn, which is so quick that nothing need be cached.
+    left, top = np.clip(corners.min(axis=0), 0, (width - 1, height - 1)).tolist()
+    right, bottom = np.clip(corners.max(axis=0) + 1, 1, (width, height)).tolist()
+    drawn = np.zeros((bottom - top, right - left), np.uint8)
+    cv2.fillPoly(drawn, [corners - np.array([left, top], np.int32)], (1,))
+    x, y, box_w, box_h = cv2.boundingRect(drawn)
+    stencil = np.ascontiguousarray(drawn[y : y + box_h, x : x + box_w]).view(bool)
+    box = (left + x, top + y, left + x + box_w, top + y + box_h)
+    return Area(box, stencil, cv2.countNonZero(drawn))

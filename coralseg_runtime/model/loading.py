@@ -82,6 +82,12 @@ def load_model(
     return Model(path, known, describe(path.name, graph, sources), None)
 
 
+def is_built_in_name(text: str) -> bool:
+    """Whether it means a catalogue model where no file has that name."""
+    files = [file.name for known in catalogue().values() for file in known.files]
+    return text in (_HEADLINE_FILE, *catalogue(), *files)
+
+
 def _locate(model: str, device: str) -> Path:
     path = Path(model).expanduser()
     if os.path.isfile(path) or (os.path.exists(path) and model not in catalogue()):

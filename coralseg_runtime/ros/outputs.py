@@ -15,20 +15,22 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import Image
 from std_msgs.msg import String
 
-from ..results.segmentation import Segmentation
-from ..sinks.base import Painter, Sink
-from ..stream import Health, Stream
+from ..event import Event
+from ..results.result import Result
+from ..sinks.base import Output, Painter
+from ..stream.core import StreamCore
+from ..stream.health import Health
 from .inputs import Inputs
 
 _LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 _REPORT_S = 1.0
 
 
-class Outputs(Sink):
+class Publishers(Output):
     """Publishers are reliable, which suits subscribers of either kind."""
 
     def __init__(
-        self, node: Node, stream: Stream, inputs: Inputs, painter: Painter, labels: list[str]
+        self, node: Node, stream: StreamCore, inputs: Inputs, painter: Painter, labels: list[str]
     ) -> None:
         self._node, self._stream, self._inputs, self._painter = node, stream, inputs, painter
         self._mask = node.create_publisher(Image, "mask", 1)
@@ -40,20 +42,23 @@ class Outputs(Sink):
         self._report_at = 0.0
         self._report()
 
-    def write(self, result: Segmentation) -> None:
+    def write(self, result: Result) -> None:
         self._report()
         # Turned back, so that it lies over the input, whose header it carries.
-        mask = np.rot90(result._own_mask(), self._stream._options.rotate // 90)
+        mask = np.rot90(result.scene.mask, self._stream.options.rotate // 90)
         self._mask.publish(_as_image(mask, "mono8", result.frame.header))
         if self._overlay.get_subscription_count():
             self._overlay.publish(_as_image(self._painter(result), "bgr8", result.frame.header))
+
+    def tell(self, event: Event, result: Result | None) -> None:
+        self._report()
 
     def idle(self, health: Health) -> None:
         self._report()
 
     def close(self) -> None:
         """Or subscribers would be left with a last "clear"."""
-        self._stream.close()
+        self._stream.stop()
         self._report_at = 0.0
         self._report()
 
@@ -83,7 +88,7 @@ class Outputs(Sink):
             "drops": health.drops,
             "tpu_restarts": health.tpu_restarts,
         }
-        is_blind = health.state != "running" or self._stream._is_obscured
+        is_blind = health.state != "running" or self._stream.findings.obscured
         return DiagnosticStatus(
             level=DiagnosticStatus.ERROR if is_blind else level,
             name=f"{self._node.get_name()}: segmentation",

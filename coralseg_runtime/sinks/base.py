@@ -1,20 +1,22 @@
-"""What an output is, and the loop that feeds outputs from a stream."""
+"""What an output is, and what several of them share."""
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
-from typing import Callable, Sequence
+import threading
+from contextlib import ExitStack
+from typing import Sequence
 from weakref import WeakKeyDictionary
 
 import cv2
 import numpy as np
 
 from ..drawing.legend import notice_card
-from ..results.painting import Style, blurred, paint
-from ..results.segmentation import Segmentation
-from ..stream import Health, Stream
+from ..drawing.style import Style
+from ..event import Event
+from ..results.painting import blurred, paint
+from ..results.result import Result
+from ..stream.health import Health
 
-_IDLE_S = 0.5
 BLIND_TEXTS = {
     "starting": "STARTING",
     "reconnecting": "NO CAMERA",
@@ -23,17 +25,44 @@ BLIND_TEXTS = {
 }
 
 
-class Sink(ABC):
+class Output:
+    """An `Attachment` calls these from one thread. What they raise ends the output."""
+
+    name = "An output"  # for messages
+    takes_results = True  # otherwise only events, and a file does not wait for it
     unfinished: str | None = None  # what would be lost if the process ended without `close`
 
-    @abstractmethod
-    def write(self, result: Segmentation) -> None: ...
+    def write(self, result: Result) -> None:
+        """A slow output skips some of a camera's results, and holds up a file."""
 
-    def idle(self, health: Health) -> None:  # noqa: B027
-        """Called twice a second while no result comes."""
+    def tell(self, event: Event, result: Result | None) -> None:
+        """No event is skipped. One has no result if it came by the clock, or waited too long."""
 
-    def close(self) -> None:  # noqa: B027
+    def idle(self, health: Health) -> None:
+        """Called at least twice a second while nothing comes."""
+
+    def close(self) -> None:
         """Finish the output. Called however the run ends."""
+
+
+class InStep(Output):
+    """Outputs that must get the same results, as a JSON line and the mask that it speaks of."""
+
+    def __init__(self, name: str, outputs: Sequence[Output]) -> None:
+        self.name, self._outputs = name, outputs
+
+    def write(self, result: Result) -> None:
+        for output in self._outputs:
+            output.write(result)
+
+    def idle(self, health: Health) -> None:
+        for output in self._outputs:
+            output.idle(health)
+
+    def close(self) -> None:
+        with ExitStack() as stack:
+            for output in reversed(self._outputs):
+                stack.callback(output.close)
 
 
 class Painter:
@@ -41,45 +70,24 @@ class Painter:
 
     def __init__(self, style: Style) -> None:
         self.style = style
-        self._overlays: WeakKeyDictionary[Segmentation, np.ndarray] = WeakKeyDictionary()
+        self._overlays: WeakKeyDictionary[Result, np.ndarray] = WeakKeyDictionary()
+        self._lock = threading.Lock()
 
-    def __call__(self, result: Segmentation) -> np.ndarray:
-        overlay = self._overlays.get(result)
-        if overlay is None:
-            self._overlays.clear()
-            overlay = self._overlays[result] = as_bgr(paint(result, self.style), result)
-        return overlay
+    def __call__(self, result: Result) -> np.ndarray:
+        with self._lock:
+            overlay = self._overlays.get(result)
+            if overlay is None:
+                self._overlays.clear()
+                overlay = self._overlays[result] = as_bgr(paint(result, self.style), result)
+            return overlay
 
-    def camera_view(self, result: Segmentation) -> np.ndarray:
+    def camera_view(self, result: Result) -> np.ndarray:
         """No tint, but what is to be blurred is blurred here too."""
-        return as_bgr(blurred(result, self.style.resolve(result._classes)[1]), result)
+        return as_bgr(blurred(result.scene, self.style.resolve(result.scene.classes)[1]), result)
 
 
-def as_bgr(picture: np.ndarray, result: Segmentation) -> np.ndarray:
+def as_bgr(picture: np.ndarray, result: Result) -> np.ndarray:
     return picture if result.frame.color == "bgr" else cv2.cvtColor(picture, cv2.COLOR_RGB2BGR)
-
-
-def pump(
-    stream: Stream,
-    sinks: Sequence[Sink],
-    frames: int | None = None,
-    poll: Callable[[float], Segmentation | None] | None = None,
-) -> None:
-    """Until the stream ends, or for so many frames."""
-    done = 0
-    while done != frames:
-        result = (poll or stream.poll)(_IDLE_S)
-        if result:
-            for sink in sinks:
-                sink.write(result)
-            done += 1
-            del result  # a large picture must go before the next is read
-            continue
-        health = stream.health
-        if health.state in ("finished", "closed"):
-            return
-        for sink in sinks:
-            sink.idle(health)
 
 
 def blind_card(health: Health, size_hw: tuple[int, int]) -> np.ndarray | None:

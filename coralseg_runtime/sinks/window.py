@@ -14,10 +14,10 @@ import numpy as np
 
 from ..errors import OutputError, Stopped
 from ..imaging.fit import letterbox
-from ..results.segmentation import Segmentation
-from ..stream import Health
+from ..results.result import Result
+from ..stream.health import Health
 from ..system.child import Child
-from .base import Painter, Sink, blind_card
+from .base import Output, Painter, blind_card
 
 log = logging.getLogger("coralseg")
 
@@ -33,8 +33,10 @@ def why_no_window() -> str | None:
     return None
 
 
-class Window(Sink):
+class Window(Output):
     """A thread feeds it the newest picture, so a slow screen never slows the run."""
+
+    name = "The window"
 
     def __init__(self, paint: Painter, required: bool) -> None:
         self._paint, self._required = paint, required
@@ -44,7 +46,7 @@ class Window(Sink):
         self._has_news = threading.Event()
         self._has_failed = False
 
-    def write(self, result: Segmentation) -> None:
+    def write(self, result: Result) -> None:
         if not self._has_failed:
             self._show(self._paint(result))
 
@@ -60,7 +62,8 @@ class Window(Sink):
             assert self._child
             self._child.ended.wait(0.3)
 
-    def close(self) -> None:
+    def remove(self) -> None:
+        """Not `close`, since the last picture may stay after its stream has ended."""
         if self._child:
             self._child.stop()
             self._has_news.set()

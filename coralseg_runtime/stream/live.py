@@ -1,195 +1,169 @@
-"""A stream from a camera: the newest frame wins, and a lost camera is reconnected."""
+"""A stream from a camera: the newest frame wins."""
 
 from __future__ import annotations
 
-import contextlib
-import logging
 import math
 import threading
 import time
-from dataclasses import replace
 
 from ..engine.leases import Requester
-from ..errors import InputError, SourceError
+from ..errors import SourceError
 from ..frame import Frame
 from ..pipeline import Pipeline
-from ..results.segmentation import Segmentation
-from ..sources.base import LiveSource, Undecoded, as_upright
-from ..sources.pace import Pace
-from ..system.backoff import Backoff
-from ..watching.zone_watch import ZoneWatch
-from .base import Cursor, Stream
+from ..results.result import Result
+from ..results.scene import Scene
+from ..sources.base import LiveSource
+from ..sources.view import Undecoded, as_upright
+from ..watching.watcher import Watcher
+from .capture import Capture, Inbox
+from .core import StreamCore
 from .options import StreamOptions
-
-log = logging.getLogger("coralseg")
-
-_LONGEST_DRIVER_CALL_S = 35.0  # above the longest wait of any source for its first frame
+from .readers import Cursor, Reader
 
 
-class LiveStream(Stream):
+class Workload:
+    """The frames in work, and when there should be room for another, going by the last one."""
+
+    def __init__(self) -> None:
+        self.device_free_at: dict[int, float] = {}  # by the thread that has the frame
+        self.host_free_at = 0.0  # where the host's part is the slower, a frame would wait for it
+        self._last_ms: dict[str, float] = {}
+
+    def begin(self) -> None:
+        now, last_ms = time.monotonic(), self._last_ms
+        self.device_free_at[threading.get_ident()] = now + last_ms.get("inference_ms", 0) / 1000
+        self.host_free_at = now + last_ms.get("host_ms", 0) / 1000
+
+    def end(self, scene: Scene | None) -> None:
+        self.device_free_at.pop(threading.get_ident(), None)
+        self._last_ms = scene.timings if scene else self._last_ms
+
+    def has_room_within(self, seconds: float, devices: int) -> bool:
+        ends = list(self.device_free_at.values())
+        return len(ends) < devices or min(ends) <= time.monotonic() + seconds
+
+
+class LiveStream(StreamCore):
     def __init__(
-        self, pipeline: Pipeline, source: LiveSource, options: StreamOptions, zones: ZoneWatch
+        self, pipeline: Pipeline, source: LiveSource, options: StreamOptions, watcher: Watcher
     ) -> None:
-        super().__init__(pipeline, options, zones, Requester(may_queue=False, patience_s=math.inf))
-        self._source: LiveSource = source
-        self._pace = Pace(options.max_fps)
-        self._period_s = 1 / 30
-        self._captured = self._delivered = 0
-        self._waiting: Frame | Undecoded | None = None  # the newest frame not yet taken
-        self._in_work: dict[int, float] = {}  # thread -> when its frame should leave the device
-        self._host_free_at = 0.0
-        self._newest: Segmentation | None = None
-        self._is_unread = self._has_warned = False
-        self._of_thread = threading.local()
-        self._spawn(self._capture)
-        self._add_threads()
+        """Waits for the first frame, unless `options.wait` lets the source be absent."""
+        requester = Requester(may_queue=False, patience_s=math.inf)
+        super().__init__(pipeline, options, watcher, requester)
+        self._source = source
+        self._capture = Capture(source, options.wait, requester, self._closed)
+        self._inbox, self._workload = Inbox(options.max_fps), Workload()
+        self._watching = threading.Lock()  # the watcher takes one scene at a time
+        self._devices = 1
+        self._newest: Result | None = None
+        self._read_count = self._last_read = 0  # of the results that anybody got
+        self._threads.grow_to(1, lambda: self._capture.run(self._is_wanted, self._offer), self.fail)
         try:
             with self._lock:
                 is_expected = source.starts_by_itself and not options.wait
-                self._wait_for(lambda: self._captured or not is_expected, None)
+                self._wait_for(lambda: self._inbox.count or not is_expected, None)
         except BaseException:
             self.close()
             raise
 
-    def _add_threads(self) -> None:
+    def start(self) -> None:
         # Beside the capture, one more, to do the host's part of a frame while the devices work.
-        self._staff(self._infer, for_each_device=1, others=2)
+        self._devices = self._device_count()
+        if not self.has_ended:
+            self._threads.grow_to(self._devices + 2, self._segment_frames, self.fail)
 
-    def _capture(self) -> None:
-        backoff = Backoff()
-        while not self._closed.is_set():
-            try:
-                self._capture_until_lost(backoff)
-            except SourceError as error:
-                if not self._captured and isinstance(error, InputError):
-                    raise
-                if not self._captured and not self._options.wait:
-                    raise type(error)(f"{error} To wait for it, use --wait.") from None
-                self._note_loss(error)
-            self._closed.wait(backoff.next_s())
+    def loop_cursor(self, reader: Reader) -> Cursor:
+        """A thread's loops and polls go on from each other, so that it gets no result twice."""
+        return reader.cursor
 
-    def _capture_until_lost(self, backoff: Backoff) -> None:
-        first_at = previous_at = 0.0
-        longest_s = _LONGEST_DRIVER_CALL_S if self._source.starts_by_itself else math.inf
-        with contextlib.closing(self._source.sound_frames(self._is_wanted)) as frames:
-            while not self._closed.is_set():
-                with self._requester.busy(after_s=longest_s):
-                    frame = next(frames)
-                now = time.monotonic()
-                if previous_at:
-                    self._period_s += 0.1 * (min(now - previous_at, 1.0) - self._period_s)
-                first_at, previous_at = first_at or now, now
-                if now > first_at + 1:  # a source that keeps failing gets no reset
-                    backoff.reset()
-                self._offer(frame)
+    poll_cursor = loop_cursor
+
+    def read(self, cursor: Cursor, reader: Reader, timeout_s: float | None) -> Result | None:
+        with self._lock:
+            if self._source.starts_by_itself and self.freshness.is_stale:
+                cursor.position = self._rhythm.count  # what came before an outage is no news
+            is_there = self._wait_for(lambda: self._rhythm.count > cursor.position, timeout_s)
+            return self._take(cursor) if is_there else None
+
+    def latest(self, reader: Reader, max_age_s: float, timeout_s: float) -> Result | None:
+        def is_fresh() -> bool:
+            return bool(self._newest and self._newest.scene.age_s <= max_age_s)
+
+        with self._lock:
+            return self._take(Cursor()) if self._wait_for(is_fresh, timeout_s) else None
+
+    def stop(self) -> None:
+        super().stop()
+        self._source.interrupt()
 
     def _is_wanted(self) -> bool:
         """Not if it comes too soon for max_fps, or another will come before a device is free."""
-        now, ends = time.monotonic(), list(self._in_work.values())
-        if ends and min(ends) > now + 2 * self._period_s:
-            return self._pace.is_due(now) and len(ends) < len(self._pipeline.engine.status().tpus)
-        return self._pace.is_due(now)
+        has_room = self._workload.has_room_within(2 * self._inbox.period_s, self._devices)
+        return has_room and self._inbox.pace.is_due(time.monotonic())
 
     def _offer(self, frame: Frame | Undecoded | None) -> None:
-        if self._source_problem:
-            log.warning("%s is giving frames.", self._source.name)
         with self._lock:
-            self._waiting = None
-            if frame and self._pace.is_due(time.monotonic()):
-                self._waiting = frame
-                self._changed.notify_all()
-            self._source_problem = None
-            self._captured += 1
+            self._inbox.put(frame)
+            if self._inbox.frame or self._inbox.count == 1:
+                self.changed.notify_all()
 
-    def _note_loss(self, error: SourceError) -> None:
-        if self._closed.is_set():
-            return
-        if not self._source_problem:
-            log.warning("%s Trying again until it gives frames.", error)
-        with self._lock:
-            self._camera_restarts += bool(self._captured) and not self._source_problem
-            self._source_problem, self._waiting = str(error), None
-
-    def _infer(self) -> None:
+    def _segment_frames(self) -> None:
         while self._wait_for_frame():
-            result = self._pipeline.run(self._take_frame, self._requester)
-            with self._lock:
-                self._in_work.pop(threading.get_ident(), None)
-                if result:
-                    self._publish(result)
-            self._add_threads()
+            self._segment_frame()
+            self.start()  # TPUs may be found late
 
     def _wait_for_frame(self) -> bool:
-        self._closed.wait(max(0.0, self._host_free_at - time.monotonic()))
+        self._closed.wait(max(0.0, self._workload.host_free_at - time.monotonic()))
         with self._lock:
-            self._changed.wait_for(lambda: self._waiting or self._closed.is_set())
+            self.changed.wait_for(lambda: self._inbox.frame or self._closed.is_set())
         return not self._closed.is_set()
+
+    def _segment_frame(self) -> None:
+        scene = self._pipeline.run(self._take_frame, self._requester)
+        with self._watching:
+            result = self._finished_result(scene) if scene else None
+            with self._lock:
+                self._workload.end(scene)
+                if result and not self.has_ended:
+                    self._announce_lapses()  # in case no output has noticed them
+                    self._newest = self._publish(result, result.scene.age_s)
+        for problem in self._passing_problems() if result else ():
+            self.warn_once(problem)
 
     def _take_frame(self) -> Frame | None:
         """After a device's failure this is called again, as the first frame is old by then."""
         with self._lock:
-            frame, sequence, now = self._waiting, self._captured - 1, time.monotonic()
-            if frame is None or now < self._host_free_at:
+            if not self._inbox.frame or time.monotonic() < self._workload.host_free_at:
                 return None
-            self._waiting = None
-            self._pace.take(now)
-            last_ms = self._newest.timings if self._newest else {}
-            self._in_work[threading.get_ident()] = now + last_ms.get("inference_ms", 0) / 1000
-            # Where the host's part is the slower, a frame would wait for it.
-            self._host_free_at = now + last_ms.get("host_ms", 0) / 1000
+            frame, sequence = self._inbox.take(), self._inbox.count - 1
+            self._workload.begin()
+        assert frame
         try:
-            frame = as_upright(frame, self._options.color, self._options.rotate)
+            frame = as_upright(frame, self.options.color, self.options.rotate)
         except SourceError as damage:  # if it goes on, the stream turns stale
-            level, self._has_warned = logging.DEBUG if self._has_warned else logging.WARNING, True
-            log.log(level, "%s gave %s. Such frames are dropped.", self._source.name, damage)
+            self._log.warning("%s gave %s. Such frames are dropped.", self._source.name, damage)
             return None
-        return replace(frame, sequence=sequence)
+        return frame.changed(sequence=sequence)
 
-    def _publish(self, result: Segmentation) -> None:
-        if self._newest and self._newest.frame.sequence > result.frame.sequence:
-            return  # overtaken on another device
-        self._admit(result, result.frame.captured_at, result.age_s)
-        self._newest, self._is_unread = result, True
+    def _finished_result(self, scene: Scene) -> Result | None:
+        if self._newest and self._newest.frame.sequence > scene.frame.sequence:
+            return None  # overtaken on another device
+        doubt = self._source.doubt
+        return self.watcher.finish(scene, scene.frame.captured_at, scene.age_s, doubt)
 
-    def _new_cursor(self, is_output: bool = False) -> Cursor:
-        """A thread's loops and polls go on from each other, so that it gets no result twice."""
-        return Cursor(is_output=True) if is_output else self._poll_cursor()
-
-    def _poll_cursor(self) -> Cursor:
-        return vars(self._of_thread).setdefault("cursor", Cursor())
-
-    def _read(self, cursor: Cursor, timeout_s: float | None) -> Segmentation | None:
-        with self._lock:
-            if self._newest and self._fresher_will_come(self._newest, timeout_s):
-                cursor.position = self._rate.count
-            if not self._wait_for(lambda: self._rate.count > cursor.position, timeout_s):
-                return None
-            cursor.position = self._rate.count
-            return self._hand_over()
-
-    def _fresher_will_come(self, newest: Segmentation, timeout_s: float | None) -> bool:
-        """Whether the newest result has lain so long that the reader had better wait."""
-        period_s = max(self._period_s, self._pace.period_s)
-        next_in_s = sum(newest.timings.values()) / 1000 + period_s
-        return self._rate.since_last_s > period_s and (timeout_s is None or timeout_s > next_in_s)
-
-    def _fresh(self, max_age_s: float, timeout_s: float) -> Segmentation | None:
-        with self._lock:
-            found = self._wait_for(lambda: self._blind_s() <= max_age_s and self._newest, timeout_s)
-            return self._hand_over() if found else None
-
-    def _hand_over(self) -> Segmentation | None:
-        self._delivered += self._is_unread
-        self._is_unread = False
+    def _take(self, cursor: Cursor) -> Result:
+        assert self._newest
+        self._read_count += self._last_read < self._rhythm.count
+        cursor.position = self._last_read = self._rhythm.count
         return self._newest
 
-    def _blind_s(self) -> float:
-        return self._newest.age_s if self._newest else math.inf
-
     def _drops(self) -> int:
-        on_their_way = bool(self._waiting) + len(self._in_work) + self._is_unread
-        return self._captured - self._delivered - on_their_way
+        is_unread = self._last_read < self._rhythm.count
+        on_their_way = bool(self._inbox.frame) + len(self._workload.device_free_at) + is_unread
+        return self._inbox.count - self._read_count - on_their_way
 
-    def _stop(self) -> None:
-        super()._stop()
-        self._source.interrupt()
+    def _source_problem(self) -> str | None:
+        return self._capture.problem
+
+    def _camera_restarts(self) -> int:
+        return self._capture.restarts

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from numbers import Real
 
 from ..errors import UsageError
-from ..sources.base import ROTATIONS
+from ..sources.view import ROTATIONS
 
 
 @dataclass(frozen=True)

@@ -4,177 +4,181 @@ from __future__ import annotations
 
 import logging
 import math
-import threading
 import time
 import weakref
 from collections import deque
+from typing import Iterable
 
 from ..engine.leases import Requester
 from ..errors import InputError
 from ..pipeline import Pipeline
-from ..results.segmentation import Segmentation
+from ..results.result import Result
 from ..sources.base import FileSource
-from ..watching.zone_watch import ZoneWatch
-from .base import Cursor, Stream
+from ..watching.watcher import Watcher
+from .core import StreamCore
 from .options import StreamOptions
-from .read_ahead import ReadAhead, guarding_memory
+from .read_ahead import ReadAhead
+from .readers import Cursor, Reader
 
 log = logging.getLogger("coralseg")
 
-_MOST_KEPT, _MOST_BYTES_KEPT = 4, 8_000_000  # for readers that are behind the foremost
+_MOST_KEPT, _MOST_PIXELS_KEPT = 4, 2_700_000
 _DEVICE_PATIENCE_S = 40.0  # longer than one open may take
 
 
-class OrderedStream(Stream):
-    """It moves on as its foremost reader asks, and waits for readers in other threads."""
+class Backlog:
+    """The last few results, kept for those who are behind the foremost reader."""
+
+    def __init__(self) -> None:
+        self.results: deque[Result] = deque()
+        self.first = 0  # the position of the oldest
+
+    def has_more_for(self, cursor: Cursor) -> bool:
+        return bool(self.results) and cursor.position < self.first + len(self.results)
+
+    def take(self, cursor: Cursor) -> Result:
+        cursor.position = max(cursor.position, self.first) + 1
+        return self.results[cursor.position - 1 - self.first]
+
+    def make_room(self, waited_for: Iterable[Cursor]) -> bool:
+        """False if that would take a result from one of these."""
+        needed = min((cursor.position for cursor in waited_for), default=math.inf)
+        while len(self.results) >= _MOST_KEPT or self._pixels() > _MOST_PIXELS_KEPT:
+            if needed <= self.first:
+                return False
+            self.results.popleft()
+            self.first += 1
+        return True
+
+    def _pixels(self) -> int:
+        return sum(result.frame.size_hw[0] * result.frame.size_hw[1] for result in self.results)
+
+
+class OrderedStream(StreamCore):
+    """It moves on as its foremost reader asks, and waits for the other readers and the outputs."""
 
     def __init__(
-        self, pipeline: Pipeline, source: FileSource, options: StreamOptions, zones: ZoneWatch
+        self, pipeline: Pipeline, source: FileSource, options: StreamOptions, watcher: Watcher
     ) -> None:
         patience_s = math.inf if options.wait else _DEVICE_PATIENCE_S
-        super().__init__(pipeline, options, zones, Requester(may_queue=True, patience_s=patience_s))
-        self._source = source
-        frames = source.frames(options.max_fps)
-        self._ahead = ReadAhead(frames, pipeline, self._requester, options, self._changed)
+        requester = Requester(may_queue=True, patience_s=patience_s)
+        super().__init__(pipeline, options, watcher, requester)
+        self.files = source
+        self._ahead = ReadAhead(source, pipeline, requester, options, watcher, self.changed)
         self._unreadable = 0
-        self._kept: deque[Segmentation] = deque()  # the last that were handed out
+        self._backlog = Backlog()
         self._polled = Cursor()  # one for all threads, since a pool may poll from any
-        self._cursors = weakref.WeakSet([self._polled])
-        self._add_threads()
+        self._loops: weakref.WeakSet[Cursor] = weakref.WeakSet()
 
-    def _add_threads(self) -> None:
+    def start(self) -> None:
         # Two keep a device's queue full, while one more reads or finishes a frame.
         try:
-            self._staff(self._work, for_each_device=2, others=1)
+            if not self.has_ended:
+                self._threads.grow_to(2 * self._device_count() + 1, self._work, self.fail)
         except RuntimeError:  # no memory for another thread's stack; one thread is enough
             if not self._threads:
                 raise MemoryError from None
         self._ahead.most_places = len(self._threads) + 1
 
-    def _work(self) -> None:
-        while self._ahead.work_on_next():
-            self._add_threads()
-
-    def _stop(self) -> None:
-        self._ahead.stop()
-        super()._stop()
-
-    def _new_cursor(self, is_output: bool = False) -> Cursor:
+    def loop_cursor(self, reader: Reader) -> Cursor:
+        """A loop goes on from the last poll or loop, and takes over from it."""
         with self._lock:
-            if is_output:
-                cursor = Cursor(self._rate.count, is_output=True)
-            else:  # a loop goes on from the last poll or loop, and takes over from it
-                cursor = Cursor(self._polled.position, thread=threading.current_thread())
-                self._polled.thread = None
-            self._cursors.add(cursor)
+            cursor = Cursor(self._polled.position)
+            cursor.reader, self._polled.reader = reader, None
+            self._loops.add(cursor)
             return cursor
 
-    def _poll_cursor(self) -> Cursor:
+    def poll_cursor(self, reader: Reader) -> Cursor:
         return self._polled
 
-    def _retire(self, cursor: Cursor) -> None:
+    def retire(self, cursor: Cursor) -> None:
         with self._lock:
-            self._cursors.discard(cursor)
-            if not cursor.is_output and not self._polled.thread:
+            self._loops.discard(cursor)
+            if not self._polled.reader:
                 self._polled.position = max(self._polled.position, cursor.position)
-            self._changed.notify_all()
+            self.changed.notify_all()
 
-    def _read(self, cursor: Cursor, timeout_s: float | None) -> Segmentation | None:
-        def is_behind() -> bool:
-            return bool(self._kept) and cursor.position < self._rate.count
-
-        def can_go_on() -> bool:
-            return is_behind() or self._finished or (not cursor.is_output and self._can_advance())
+    def read(self, cursor: Cursor, reader: Reader, timeout_s: float | None) -> Result | None:
+        def is_ready() -> bool:
+            if not self._backlog.has_more_for(cursor):
+                self._move_on(reader)
+            return self._backlog.has_more_for(cursor) or self.has_ended
 
         with self._lock:
-            cursor.thread = threading.current_thread()
-            while not is_behind() or (self._closed.is_set() and not self._error):
-                if not self._wait_for(can_go_on, timeout_s) or (self._finished and not is_behind()):
-                    return None
-                if not is_behind():
-                    self._advance()
-            first_kept = self._rate.count - len(self._kept)
-            cursor.position = max(cursor.position, first_kept) + 1
-            self._changed.notify_all()
-            return self._kept[cursor.position - 1 - first_kept]
+            cursor.reader = reader
+            if not (self.error and self._backlog.has_more_for(cursor)):  # an error has its turn
+                self._wait_for(is_ready, timeout_s)
+            is_open = self.error or not self._closed.is_set()
+            return self._take(cursor) if is_open and self._backlog.has_more_for(cursor) else None
 
-    def _fresh(self, max_age_s: float, timeout_s: float) -> Segmentation | None:
+    def latest(self, reader: Reader, max_age_s: float, timeout_s: float) -> Result | None:
         """With nobody else to move the stream on, each call does."""
-
-        def newest() -> Segmentation | None:
-            return self._kept[-1] if self._kept and self._kept[-1].age_s <= max_age_s else None
-
-        def is_led() -> bool:
-            readers = [c for c in self._cursors if c is not self._polled or _is_elsewhere(c)]
-            return any(not cursor.is_output for cursor in readers)
-
-        deadline = time.monotonic() + timeout_s
         with self._lock:
-            while not self._finished and self._wait_for(
-                lambda: self._finished or (newest() if is_led() else self._can_advance()),
-                max(0.0, deadline - time.monotonic()),
-            ):
-                if not self._finished and (is_led() or self._advance()) and newest():
-                    return newest()
-            self._wait_for(lambda: True, 0)  # raises what ended it
+            deadline, seen = time.monotonic() + timeout_s, self._rhythm.count
+
+            def is_ready() -> bool:
+                is_led = self._is_led(reader)
+                if not is_led and self._rhythm.count == seen:
+                    self._move_on(reader)
+                is_new = is_led or self._rhythm.count > seen
+                return self._finished or (is_new and (not is_led or bool(fresh())))
+
+            def fresh() -> Result | None:
+                kept = self._backlog.results
+                return kept[-1] if kept and kept[-1].scene.age_s <= max_age_s else None
+
+            while self._wait_for(is_ready, deadline - time.monotonic()) and not self._finished:
+                result, seen = fresh(), self._rhythm.count
+                if result:
+                    return result
             return None
 
-    def _can_advance(self) -> bool:
-        while len(self._kept) >= _MOST_KEPT or self._kept_bytes() > _MOST_BYTES_KEPT:
-            if self._is_needed(self._rate.count - len(self._kept)):
-                return False
-            self._kept.popleft()
-        return self._ahead.ask()
+    def stop(self) -> None:
+        self._ahead.stop()
+        super().stop()
 
-    def _is_needed(self, position: int) -> bool:
-        waited_for = [c for c in self._cursors if c.is_output or _is_elsewhere(c)]
-        return any(cursor.position <= position for cursor in waited_for)
+    def _work(self) -> None:
+        while self._ahead.work_on_next():
+            self.start()  # TPUs may be found late
 
-    def _kept_bytes(self) -> int:
-        return sum(result.frame.image.nbytes for result in self._kept)
+    def _is_led(self, asker: Reader) -> bool:
+        is_polled = self._polled.reader not in (None, asker)
+        return is_polled or bool(self._loops) or any(each.leads for each in self._subscriptions)
 
-    def _advance(self) -> bool:
-        """Hand out the next outcome. True if that is a result."""
-        place = self._ahead.take()
-        if isinstance(place.outcome, Segmentation):
-            frame = place.outcome.frame
-            # Still pictures have no clock, and count as a second apart.
-            at_s = frame.sequence if frame.position_s is None else frame.position_s
-            try:
-                with guarding_memory(frame):
-                    self._admit(place.outcome, at_s)
-            except Exception as error:
-                self._fail(error)
-                raise
-            self._kept.append(place.outcome)
-            return True
-        if place.is_last:
-            self._finish(place.outcome)
-        else:
-            log.error("%s", place.outcome)
-            self._unreadable += 1
-        return False
+    def _move_on(self, asker: Reader | None = None) -> None:
+        # The asker's own cursors cannot move while it waits, so they are not waited for.
+        others = [c for c in (self._polled, *self._loops) if c.reader not in (None, asker)]
+        others += [each for each in self._subscriptions if each.takes_results]
+        while not self.has_ended and self._backlog.make_room(others) and self._ahead.ask():
+            place = self._ahead.take()
+            if isinstance(place.outcome, Result):
+                self._backlog.results.append(self._publish(place.outcome, 0.0))
+                for problem in self._passing_problems():
+                    self.warn_once(problem)
+                return
+            if place.is_last:
+                self._end(place.outcome)
+            else:
+                log.error("%s", place.outcome)
+                self._unreadable += 1
 
-    def _finish(self, error: Exception | None) -> None:
-        self._finished = True
+    def _end(self, error: Exception | None) -> None:
         if error is None and self._unreadable:
             error = InputError(
-                f"{self._unreadable} of {self._unreadable + self._rate.count} pictures could not "
+                f"{self._unreadable} of {self._unreadable + self._rhythm.count} pictures could not "
                 "be read. The rest are done."
             )
         if error:
-            self._fail(error)
-            raise error
+            self.fail(error)
+        self._finished = True
+        self.changed.notify_all()
 
-    def _blind_s(self) -> float:
-        """The file's clock stands still while the next result only waits to be asked for."""
-        return self._rate.since_last_s if self._finished or self._ahead.is_working else 0.0
+    def _take(self, cursor: Cursor) -> Result:
+        self.changed.notify_all()
+        return self._backlog.take(cursor)
+
+    def _is_paused(self) -> bool:
+        return not (self._finished or self._ahead.is_working)
 
     def _drops(self) -> int:
         return self._unreadable
-
-
-def _is_elsewhere(cursor: Cursor) -> bool:
-    """Whether its reader can move while this thread waits."""
-    thread = cursor.thread
-    return thread is not None and thread.is_alive() and thread is not threading.current_thread()

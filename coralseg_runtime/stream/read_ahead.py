@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import threading
 from collections import deque
-from typing import ContextManager, Iterator
+from typing import ContextManager
 
 from ..engine.leases import Requester
 from ..errors import InputError
 from ..frame import Frame
 from ..pipeline import Pipeline
-from ..results.segmentation import Segmentation
-from ..sources.base import as_upright
+from ..results.result import Result
+from ..results.scene import Scene
+from ..sources.base import FileSource
+from ..sources.view import as_upright
 from ..system.memory import release_freed_memory, reporting_memory
+from ..watching.watcher import Watcher
 from .options import StreamOptions
 
 _MOST_BYTES_AHEAD = 40_000_000
@@ -27,7 +30,8 @@ class Place:
     """A frame's place in the order, which its outcome fills."""
 
     size = 0
-    outcome: Segmentation | Exception | None = None
+    scene: Scene | None = None  # while it waits for its turn with the watcher
+    outcome: Result | Exception | None = None
     is_last = False
 
 
@@ -36,16 +40,18 @@ class ReadAhead:
 
     def __init__(
         self,
-        frames: Iterator[Frame | InputError],
+        source: FileSource,
         pipeline: Pipeline,
         requester: Requester,
         options: StreamOptions,
+        watcher: Watcher,
         changed: threading.Condition,
     ) -> None:
         self.most_places = 1
-        self._frames, self._pipeline, self._requester = frames, pipeline, requester
+        self._frames = source.frames(options.max_fps)
+        self._pipeline, self._requester, self._watcher = pipeline, requester, watcher
         self._options, self._changed = options, changed
-        self._read_turn = threading.Lock()
+        self._read_turn, self._watch_turn = threading.Lock(), threading.Lock()
         self._places: deque[Place] = deque()
         self._has_ended = self._last_was_large = self._is_asked_for = False
 
@@ -90,9 +96,28 @@ class ReadAhead:
         if frame:
             try:
                 with guarding_memory(frame):
-                    self._fill(place, self._pipeline.run(lambda: frame, self._requester))
+                    place.scene = self._pipeline.run(lambda: frame, self._requester)
             except Exception as error:  # raised in its turn, after the results before it
                 self._fill(place, error, is_last=True)
+        with self._watch_turn:
+            while self._watch_next():
+                pass
+
+    def _watch_next(self) -> bool:
+        """Finish the first unfinished frame, if the model is done with it."""
+        with self._changed:
+            place = next((p for p in self._places if p.outcome is None and not p.is_last), None)
+        if not (place and place.scene):
+            return False
+        scene, place.scene = place.scene, None
+        # Still pictures have no clock, and count as a second apart.
+        at_s = scene.frame.sequence if scene.frame.position_s is None else scene.frame.position_s
+        try:
+            with guarding_memory(scene.frame):
+                self._fill(place, self._watcher.finish(scene, at_s, 0.0))
+        except Exception as error:
+            self._fill(place, error, is_last=True)
+        return True
 
     def _reserve_place(self) -> Place | None:
         with self._changed:
@@ -126,7 +151,7 @@ class ReadAhead:
             return None
 
     def _fill(
-        self, place: Place, outcome: Segmentation | Exception | None, is_last: bool = False
+        self, place: Place, outcome: Result | Exception | None, is_last: bool = False
     ) -> None:
         with self._changed:
             place.outcome, place.is_last = outcome, is_last

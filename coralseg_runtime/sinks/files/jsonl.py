@@ -9,18 +9,22 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ...errors import OutputError
-from ...results.segmentation import Segmentation
-from ..base import Sink
+from ...results.result import Result
+from ..base import Output
 
 
-class JsonLines(Sink):
+class JsonLines:
     def __init__(self, path: Path | None) -> None:
         """Without a path, it writes to standard output."""
         self._path = path
         self._file: BinaryIO | None = None
         self._lock = threading.Lock()  # cameras share it, each from its own thread
 
-    def write(self, result: Segmentation) -> None:
+    def for_camera(self) -> Output:
+        """An output whose end leaves the file open for the other cameras."""
+        return _CameraLines(self)
+
+    def write(self, result: Result) -> None:
         line = json.dumps(result.to_dict()).encode() + b"\n"
         with self._lock:
             self._write_line(line)
@@ -48,3 +52,13 @@ class JsonLines(Sink):
     def close(self) -> None:
         if self._file:
             self._file.close()
+
+
+class _CameraLines(Output):
+    name = "The output of JSON lines"
+
+    def __init__(self, lines: JsonLines) -> None:
+        self._lines = lines
+
+    def write(self, result: Result) -> None:
+        self._lines.write(result)

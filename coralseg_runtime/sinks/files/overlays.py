@@ -7,9 +7,9 @@ from pathlib import Path
 
 from ...errors import UsageError
 from ...sources.base import FileSource
-from ..base import Painter, Sink
+from ..base import Output, Painter
 from ..video.encoder import CONTAINERS
-from ..video.output import Recording, VideoSink
+from ..video.output import Recording, VideoFile
 from .paths import FrameNames
 from .pictures import OUTPUT_SUFFIXES, OverlayFile, OverlayFolder
 
@@ -21,7 +21,7 @@ def names_folder(text: str) -> bool:
     return text.endswith(("/", os.sep)) or os.path.isdir(path) or not path.suffix[1:2].isalpha()
 
 
-def overlay_sink(
+def overlay_output(
     text: str,
     files: FileSource | None,
     names: FrameNames,
@@ -29,7 +29,7 @@ def overlay_sink(
     fps: float | None = None,
     frames: int | None = None,
     max_fps: float | None = None,
-) -> Sink:
+) -> Output:
     """`files` is None for a live source. The numbers are those of the flags."""
     path = Path(text).expanduser()
     suffix = path.suffix.lower()
@@ -39,7 +39,7 @@ def overlay_sink(
         if not files:
             return Recording(path, paint)
         rate = min(files.fps, max_fps or files.fps) if files.fps else fps or _SLIDESHOW_FPS
-        return VideoSink(path, rate, paint)
+        return VideoFile(path, rate, paint)
     if suffix not in OUTPUT_SUFFIXES:
         kinds = " ".join([*OUTPUT_SUFFIXES, *CONTAINERS])
         raise UsageError(

@@ -12,10 +12,10 @@ import numpy as np
 
 from ...errors import OutputError
 from ...imaging import kernel
-from ...results.segmentation import Segmentation
-from ...stream import Health
+from ...results.result import Result
+from ...stream.health import Health
 from ...system.memory import check_fits, reporting_memory
-from ..base import Painter, Sink, blind_card
+from ..base import Output, Painter, blind_card
 from .paths import FrameNames, write_whole
 
 OUTPUT_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
@@ -37,24 +37,24 @@ def encode_picture(bgr: np.ndarray, suffix: str, quality: int = 92) -> bytes:
     return content.tobytes()
 
 
-def encode_mask(result: Segmentation) -> bytes:
+def encode_mask(result: Result) -> bytes:
     """A palette PNG: its values are the class ids, and it shows in the classes' colours."""
     from PIL import Image
 
-    image, content = Image.fromarray(result._own_mask()), io.BytesIO()
-    image.putpalette(result.palette.tobytes())
+    image, content = Image.fromarray(result.scene.mask), io.BytesIO()
+    image.putpalette(result.scene.classes.palette.tobytes())
     image.save(content, "PNG", compress_level=1)
     return content.getvalue()
 
 
-class OverlayFile(Sink):
+class OverlayFile(Output):
     """One picture, which a live run keeps replacing with the newest."""
 
     def __init__(self, path: Path, paint: Painter, is_live: bool) -> None:
         self._path, self._paint, self._is_live = path, paint, is_live
         self._shown_hw: tuple[int, int] | None = None
 
-    def write(self, result: Segmentation) -> None:
+    def write(self, result: Result) -> None:
         _check_overlay_fits(result)
         with _making(self._path, result):
             self._save(self._paint(result))
@@ -70,36 +70,36 @@ class OverlayFile(Sink):
         write_whole(self._path, encode_picture(picture, self._path.suffix.lower()))
 
 
-class OverlayFolder(Sink):
+class OverlayFolder(Output):
     SUFFIX = ".jpg"
 
     def __init__(self, folder: Path, names: FrameNames, paint: Painter) -> None:
         self._folder, self._names, self._paint = folder, names, paint
 
-    def write(self, result: Segmentation) -> None:
+    def write(self, result: Result) -> None:
         path = self._folder / (self._names.of(result.frame) + self.SUFFIX)
         _check_overlay_fits(result)
         with _making(path, result):
             write_whole(path, encode_picture(self._paint(result), self.SUFFIX))
 
 
-class MaskFolder(Sink):
+class MaskFolder(Output):
     SUFFIX = ".png"
 
     def __init__(self, folder: Path, names: FrameNames) -> None:
         self._folder, self._names = folder, names
 
-    def write(self, result: Segmentation) -> None:
+    def write(self, result: Result) -> None:
         path = self._folder / (self._names.of(result.frame) + self.SUFFIX)
         with _making(path, result):
             write_whole(path, encode_mask(result))
 
 
-def _check_overlay_fits(result: Segmentation) -> None:
+def _check_overlay_fits(result: Result) -> None:
     if result.frame.path:  # only still pictures are large enough for this to be worth its time
         name, bytes_per_pixel = f"The overlay of {result.frame.path}", 4 if kernel.library else 12
         check_fits(name, result.frame.size_hw, bytes_per_pixel)
 
 
-def _making(path: Path, result: Segmentation) -> ContextManager[None]:
+def _making(path: Path, result: Result) -> ContextManager[None]:
     return reporting_memory(str(path), result.frame.size_hw, OutputError)

@@ -13,11 +13,12 @@ from typing import Any, Sequence
 
 from paho.mqtt.client import MQTTMessage
 
-from ...results.segmentation import Segmentation
-from ...stream import Stream
+from ...event import Event
+from ...results.result import Result
+from ...stream.core import StreamCore
 from ...system.backoff import Backoff
-from ...zones import ZoneStatus
-from ..base import Sink
+from ...zones import STATES, UNKNOWN, ZoneStatus
+from ..base import Output
 from .broker import Broker, BrokerError, Connection
 from .home_assistant import BIRTH_TOPIC, Topics
 
@@ -72,7 +73,7 @@ class _Outbox:
         return topic, self._waiting.pop(topic)
 
 
-class Mqtt(Sink):
+class Mqtt:
     """One for all of a run's cameras. With `tidies`, it removes what the node no longer has."""
 
     def __init__(
@@ -80,18 +81,15 @@ class Mqtt(Sink):
         broker: Broker,
         tls: ssl.SSLContext | None,
         node: str,
-        streams: Sequence[Stream],
+        streams: Sequence[StreamCore],
         tidies: bool = True,
     ) -> None:
         self._broker, self._tls, self._tidies = broker, tls, tidies
-        self._topics = topics = Topics(node)
+        self._topics = Topics(node)
         self._streams = {stream.name: stream for stream in streams}
-        self._discovery: dict[str, str] = {}
-        self._ours = {topics.status}
-        for name, stream in self._streams.items():
-            self._discovery.update(topics.discovery(name, stream.zones))
-            self._ours.update([topics.health(name), *(topics.zone(name, z) for z in stream.zones)])
-        self._ours.update(self._discovery)
+        self._states: dict[tuple[str, str], str] = {}  # by camera and zone, as their events said
+        self._zone_names = self._present_zones()
+        self._known: set[str] = set()
         self._client_id = f"coralseg-{secrets.token_hex(6)}"
         self._outbox, self._lock = _Outbox(), threading.Lock()
         self._must_introduce = True
@@ -102,9 +100,13 @@ class Mqtt(Sink):
         self._thread = threading.Thread(target=self._work, name="coralseg-mqtt", daemon=True)
         self._thread.start()
 
-    def write(self, result: Segmentation) -> None:
-        """So that a state that lasts for one frame is not missed."""
-        self._report_zones(self._streams[result.camera])
+    def output_for(self, stream: StreamCore) -> Output:
+        return _CameraStates(self, stream)
+
+    def report_change(self, camera: str, status: ZoneStatus) -> None:
+        with self._lock:
+            self._states[camera, status.zone.name] = status.state
+            self._report_zone(camera, status)
 
     def close(self) -> None:
         self._closing.set()
@@ -137,6 +139,7 @@ class Mqtt(Sink):
             self._set_problem(None)
         self._must_introduce, self._echoes_due = True, 0
         while self._must_introduce or not self._closing.is_set():
+            self._follow_zones()
             if self._must_introduce:
                 self._introduce(connection)
             self._report_all()
@@ -146,16 +149,42 @@ class Mqtt(Sink):
             self._send(connection)
         connection.close(politely=True)
 
+    def _present_zones(self) -> dict[str, list[str]]:
+        return {name: list(stream.zones) for name, stream in self._streams.items()}
+
+    def _discovery(self) -> dict[str, str]:
+        cameras = (self._topics.discovery(*each) for each in self._zone_names.items())
+        return {topic: payload for sensors in cameras for topic, payload in sensors.items()}
+
+    def _ours(self) -> list[str]:
+        """The cameras' topics, in the order to remove them."""
+        topics, cameras = self._topics, self._zone_names.items()
+        zones = [topics.zone(camera, zone) for camera, zones in cameras for zone in zones]
+        return [*self._discovery(), *zones, *map(topics.health, self._zone_names)]
+
+    def _follow_zones(self) -> None:
+        """They change when the config file is saved."""
+        present = self._present_zones()
+        if present != self._zone_names:
+            before, self._zone_names = self._ours(), present
+            kept = set(self._ours())
+            with self._lock:
+                self._states = {(c, z): s for (c, z), s in self._states.items() if z in present[c]}
+                for topic in (topic for topic in before if topic not in kept):
+                    self._outbox.put(topic, "")
+            self._must_introduce = True
+
     def _introduce(self, connection: Connection) -> None:
         """The states go first, so that "online" never vouches for those of an earlier run."""
         self._must_introduce, self._was_vacant = False, True
+        self._known = set(self._ours())
         topics = self._topics
         connection.subscribe([BIRTH_TOPIC, topics.status, *topics.filters() * self._tidies])
         with self._lock:
             self._outbox.report_all_again()
         self._report_all()
         with self._lock:
-            for topic, payload in self._discovery.items():
+            for topic, payload in self._discovery().items():
                 self._outbox.put(topic, payload)
             self._outbox.put(topics.status, "online")
         self._echoes_due += 1
@@ -165,7 +194,7 @@ class Mqtt(Sink):
         if message.retain:  # from before we subscribed
             if topic == self._topics.status:
                 self._was_vacant = payload != b"online"
-            elif self._was_vacant and topic != BIRTH_TOPIC and topic not in self._ours:
+            elif self._was_vacant and topic != BIRTH_TOPIC and topic not in self._known:
                 with self._lock:
                     self._outbox.put(topic, "")
         elif (topic, payload) in ((BIRTH_TOPIC, b"online"), (self._topics.status, b"offline")):
@@ -191,15 +220,18 @@ class Mqtt(Sink):
         connection.exchange(_LOOK_S)
 
     def _report_all(self) -> None:
-        """By the clock, since a blind camera gives no result to say so."""
         for stream in self._streams.values():
             self._report_zones(stream)
             self._report_health(stream)
 
-    def _report_zones(self, stream: Stream) -> None:
-        with self._lock:  # held while reading, so that an older state cannot overtake a newer
-            for status in stream.zones.values():
-                self._report_zone(stream.name, status)
+    def _report_zones(self, stream: StreamCore) -> None:
+        """States come from events, in their order. This adds the figures between them."""
+        with self._lock:
+            for name, status in stream.zones.items():
+                told = self._states.get((stream.name, name), UNKNOWN)
+                if status.state == told or told == UNKNOWN:
+                    shown = status if status.state == told else ZoneStatus(status.zone)
+                    self._report_zone(stream.name, shown)
 
     def _report_zone(self, camera: str, status: ZoneStatus) -> None:
         figures = status.to_dict()
@@ -207,7 +239,7 @@ class Mqtt(Sink):
         topic = self._topics.zone(camera, status.zone.name)
         self._outbox.report(topic, state, figures, time=round(time.time(), 3))
 
-    def _report_health(self, stream: Stream, is_closing: bool = False) -> None:
+    def _report_health(self, stream: StreamCore, is_closing: bool = False) -> None:
         health = stream.health
         has_ended = health.state in ("finished", "failed")
         state = "closed" if is_closing and not has_ended else health.state
@@ -234,4 +266,22 @@ class Mqtt(Sink):
             log.warning("%s", problem or f"{name} is connected.")
         self._problem = problem
         for stream in self._streams.values():
-            stream._output_problems[self] = problem or ""
+            stream.report(self, problem)
+
+
+class _CameraStates(Output):
+    name = "MQTT"
+    takes_results = False
+
+    def __init__(self, mqtt: Mqtt, stream: StreamCore) -> None:
+        self._mqtt, self._stream = mqtt, stream
+
+    def tell(self, event: Event, result: Result | None) -> None:
+        now = self._stream.zones.get(event.name)
+        if now and event.kind in STATES:
+            status = result.findings.zones[event.name] if result and event.kind != UNKNOWN else None
+            self._mqtt.report_change(event.camera, status or ZoneStatus(now.zone, event.kind))
+
+    def close(self) -> None:
+        for status in self._stream.zones.values():
+            self._mqtt.report_change(self._stream.name, ZoneStatus(status.zone))

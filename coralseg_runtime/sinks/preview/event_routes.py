@@ -11,14 +11,14 @@ from aiohttp import web
 from PIL import Image
 
 if TYPE_CHECKING:
-    from ..events.saving import Events
+    from ..events.folder import EventFolder
 
 _LISTED = 20
 _THUMBNAIL_WH = (192, 192)
 
 
 class EventRoutes:
-    def __init__(self, events: Events, reader: Executor) -> None:
+    def __init__(self, events: EventFolder, reader: Executor) -> None:
         self._events, self._reader = events, reader
 
     def table(self) -> list[web.RouteDef]:

@@ -8,10 +8,10 @@ from prometheus_client import CollectorRegistry, Histogram, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
 from ...engine.tpu.sysfs import temperatures
-from ...results.segmentation import Segmentation
-from ...stream import Health
+from ...results.result import Result
+from ...stream.health import Health
 from ...zones import CLEAR, OCCUPIED, UNKNOWN, ZoneStatus
-from .feed import Feed
+from .channel import Channel
 from .viewers import Viewers
 
 _BUCKETS_S = (0.001, 0.002, 0.005, 0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.2, 0.5, 1, 2, 5)
@@ -20,12 +20,12 @@ _BUCKETS_S = (0.001, 0.002, 0.005, 0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.2, 0.5
 class Metrics:
     def __init__(self, viewers: Viewers) -> None:
         self._viewers = viewers
-        self._stages: dict[Feed, Histogram] = {}
+        self._stages: dict[Channel, Histogram] = {}
         self._registry = CollectorRegistry()
         self._registry.register(self)
 
-    def add_camera(self, feed: Feed) -> None:
-        self._stages[feed] = Histogram(
+    def add_camera(self, channel: Channel) -> None:
+        self._stages[channel] = Histogram(
             "coralseg_stage_seconds",
             "Time in each stage.",
             ["stage"],
@@ -33,9 +33,9 @@ class Metrics:
             registry=None,
         )
 
-    def observe(self, feed: Feed, result: Segmentation) -> None:
-        for key, milliseconds in result.timings.items():
-            self._stages[feed].labels(key[: -len("_ms")]).observe(milliseconds / 1000)
+    def observe(self, channel: Channel, result: Result) -> None:
+        for key, milliseconds in result.scene.timings.items():
+            self._stages[channel].labels(key[: -len("_ms")]).observe(milliseconds / 1000)
 
     def render(self) -> bytes:
         return generate_latest(self._registry)
@@ -43,18 +43,18 @@ class Metrics:
     def collect(self) -> Iterator[Any]:
         """Samples get the label `camera` only where there are several."""
         families: dict[str, Any] = {}
-        for feed in self._stages:
-            label = {"camera": feed.name} if len(self._stages) > 1 else {}
-            for family in self._of_camera(feed):
+        for channel in self._stages:
+            label = {"camera": channel.name} if len(self._stages) > 1 else {}
+            for family in self._of_camera(channel):
                 samples = [s._replace(labels={**label, **s.labels}) for s in family.samples]
                 family.samples = []
                 families.setdefault(family.name, family).samples += samples
         yield from families.values()
         yield from _of_tpus(next(iter(self._stages)).stream.health)  # the cameras share them
 
-    def _of_camera(self, feed: Feed) -> Iterator[Any]:
-        health, result = feed.stream.health, feed.current()
-        yield from self._stages[feed].collect()
+    def _of_camera(self, channel: Channel) -> Iterator[Any]:
+        health, result = channel.stream.health, channel.current()
+        yield from self._stages[channel].collect()
         yield CounterMetricFamily("coralseg_frames", "Results made.", health.frames)
         yield CounterMetricFamily("coralseg_drops", "Frames dropped.", health.drops)
         yield CounterMetricFamily(
@@ -63,10 +63,10 @@ class Metrics:
         yield GaugeMetricFamily(
             "coralseg_result_age_seconds",
             "Age of the newest result, or time since the start.",
-            feed.age_s,
+            channel.age_s,
         )
         yield GaugeMetricFamily(
-            "coralseg_viewers", "Open pages and video streams.", self._viewers.count(feed.name)
+            "coralseg_viewers", "Open pages and video streams.", self._viewers.count(channel.name)
         )
         yield GaugeMetricFamily(
             "coralseg_obscured",
@@ -74,15 +74,20 @@ class Metrics:
             float(bool(result and result.obscured)),
         )
         in_use = {
-            device: float(bool(result and result.device == device)) for device in ("edgetpu", "cpu")
+            device: float(bool(result and result.scene.device == device))
+            for device in ("edgetpu", "cpu")
         }
         yield _gauges(
             "coralseg_device", "1 for the device that results come from.", "device", in_use
         )
         # While blind there are no samples: zeros would look like an empty scene.
-        shares = {**dict.fromkeys(result.labels, 0.0), **result.coverages()} if result else {}
+        shares = (
+            {**dict.fromkeys(result.scene.classes.names, 0.0), **result.scene.coverages()}
+            if result
+            else {}
+        )
         yield _gauges("coralseg_coverage_ratio", "Share of the frame.", "class", shares)
-        yield from _of_zones(feed.stream.zones)
+        yield from _of_zones(channel.stream.zones)
 
 
 def _of_zones(zones: dict[str, ZoneStatus]) -> Iterator[Any]:

@@ -12,7 +12,7 @@ from typing import Any
 from aiohttp import web
 
 from ..files.pictures import encode_mask
-from .feed import VIEWS, Feed, Scene, View
+from .channel import VIEWS, Channel, Showing, View
 from .metrics import Metrics
 from .reports import camera_report, picture_report, result_report
 from .viewers import TOO_MANY, Viewers
@@ -23,10 +23,10 @@ _SEND_BUFFER = 128 * 1024  # a larger one would fill with old pictures for a slo
 
 class Routes:
     def __init__(
-        self, feeds: list[Feed], viewers: Viewers, metrics: Metrics, has_events: bool
+        self, channels: list[Channel], viewers: Viewers, metrics: Metrics, has_events: bool
     ) -> None:
         self.is_ending = False
-        self._feeds, self._viewers, self._metrics = feeds, viewers, metrics
+        self._channels, self._viewers, self._metrics = channels, viewers, metrics
         self._has_events = has_events
 
     def table(self) -> list[web.RouteDef]:
@@ -47,29 +47,30 @@ class Routes:
         The page asks again only when it has all of this, so no pictures queue up on a slow link.
         """
         asked_at = time.monotonic()
-        feed = self._feed(request)
-        view, viewer = self._view(request, feed), request.query.get("viewer", "")
+        channel = self._channel(request)
+        view, viewer = self._view(request, channel), request.query.get("viewer", "")
 
-        def tag(scene: Scene) -> str:
-            return f"{scene.id}-{view.name}-{view.opacity}"
+        def tag(showing: Showing) -> str:
+            return f"{showing.id}-{view.name}-{view.opacity}"
 
-        is_admitted = self._viewers.admit(viewer, feed.name, is_page=True)
+        is_admitted = self._viewers.admit(viewer, channel.name, is_page=True)
         shown = request.query.get("shown")
-        if (not is_admitted or tag(feed.scene()) == shown) and not self.is_ending:
-            await feed.wait_for_news()
-        is_last, scene, jpeg = self.is_ending, feed.scene(), b""
-        if is_admitted and tag(scene) != shown:
-            scene, jpeg = await feed.picture(view)
+        if (not is_admitted or tag(channel.showing()) == shown) and not self.is_ending:
+            await channel.wait_for_news()
+        is_last, showing, jpeg = self.is_ending, channel.showing(), b""
+        if is_admitted and tag(showing) != shown:
+            showing, jpeg = await channel.picture(view)
         update: dict[str, Any] = {
-            "cameras": [camera_report(each) for each in self._feeds],
-            "camera": feed.name,
-            "opacity": feed.style.opacity,
+            "cameras": [camera_report(each) for each in self._channels],
+            "camera": channel.name,
+            "opacity": channel.style.opacity,
             "has_events": self._has_events,
-            "file": feed.files and {"done": feed.stream.health.frames, "count": feed.files.count},
+            "file": channel.files
+            and {"done": channel.stream.health.frames, "count": channel.files.count},
             "refusal": None if is_admitted else TOO_MANY,
             "is_last": is_last,
-            "tag": tag(scene) if is_admitted else "",
-            "result": scene.result and picture_report(feed, scene.result, view.name),
+            "tag": tag(showing) if is_admitted else "",
+            "result": showing.result and picture_report(channel, showing.result, view.name),
             "held_s": round(time.monotonic() - asked_at, 3),
         }
         response = web.Response(body=b"%s\n%s" % (json.dumps(update).encode(), jpeg))
@@ -81,9 +82,9 @@ class Routes:
         return response
 
     async def _stream(self, request: web.Request) -> web.StreamResponse:
-        feed, transport = self._feed(request), request.transport
-        view = self._view(request, feed)
-        if transport is None or not self._viewers.admit(transport, feed.name):
+        channel, transport = self._channel(request), request.transport
+        view = self._view(request, channel)
+        if transport is None or not self._viewers.admit(transport, channel.name):
             raise web.HTTPServiceUnavailable(text=f"{TOO_MANY}\n")
         response = web.StreamResponse(
             headers={"Content-Type": "multipart/x-mixed-replace; boundary=frame"}
@@ -97,11 +98,11 @@ class Routes:
                 await response.write(b"--frame\r\n")
                 sent = None
                 while not transport.is_closing():
-                    if feed.scene().id == sent:
-                        await feed.wait_for_news()
-                        if feed.scene().id == sent and feed.current():
+                    if channel.showing().id == sent:
+                        await channel.wait_for_news()
+                        if channel.showing().id == sent and channel.current():
                             continue  # but a card is repeated, or players would time out
-                    sent, part = await _next_part(feed, view)
+                    sent, part = await _next_part(channel, view)
                     await asyncio.wait_for(response.write(part), _STALLED_S)
         finally:
             self._viewers.dismiss(transport)
@@ -109,32 +110,34 @@ class Routes:
         return response
 
     async def _snapshot(self, request: web.Request) -> web.Response:
-        feed = self._feed(request)
-        scene, jpeg = await feed.picture(self._view(request, feed))
-        status = 200 if scene.result else 503
+        channel = self._channel(request)
+        showing, jpeg = await channel.picture(self._view(request, channel))
+        status = 200 if showing.result else 503
         return web.Response(body=jpeg, content_type="image/jpeg", status=status)
 
     async def _mask(self, request: web.Request) -> web.Response:
-        feed = self._feed(request)
-        result = feed.current()
+        channel = self._channel(request)
+        result = channel.current()
         if not result:
             raise web.HTTPServiceUnavailable(text="There is no fresh result. See /result.json.\n")
-        return web.Response(body=await feed.off_loop(encode_mask, result), content_type="image/png")
+        return web.Response(
+            body=await channel.off_loop(encode_mask, result), content_type="image/png"
+        )
 
     async def _result(self, request: web.Request) -> web.Response:
-        report = result_report(self._feed(request))
+        report = result_report(self._channel(request))
         return web.json_response(report, status=200 if "coverage" in report else 503)
 
     async def _cameras(self, _: web.Request) -> web.Response:
         reports = [
-            {**camera_report(feed), "classes": feed.stream._pipeline.description.classes.names}
-            for feed in self._feeds
+            {**camera_report(channel), "classes": channel.stream.classes.names}
+            for channel in self._channels
         ]
         return web.json_response(reports)
 
     async def _healthz(self, request: web.Request) -> web.Response:
-        feeds = [self._feed(request)] if "camera" in request.query else self._feeds
-        healthy = all(feed.is_healthy for feed in feeds)
+        channels = [self._channel(request)] if "camera" in request.query else self._channels
+        healthy = all(channel.is_healthy for channel in channels)
         return web.Response(
             text="ok\n" if healthy else "no fresh result\n", status=200 if healthy else 503
         )
@@ -143,17 +146,17 @@ class Routes:
         headers = {"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
         return web.Response(body=self._metrics.render(), headers=headers)
 
-    def _feed(self, request: web.Request) -> Feed:
+    def _channel(self, request: web.Request) -> Channel:
         name = request.query.get("camera")
-        for feed in self._feeds:
-            if name in (None, feed.name):
-                return feed
+        for channel in self._channels:
+            if name in (None, channel.name):
+                return channel
         raise web.HTTPNotFound(text="No camera has this name. See /cameras.json.\n")
 
-    def _view(self, request: web.Request, feed: Feed) -> View:
+    def _view(self, request: web.Request, channel: Channel) -> View:
         name = request.query.get("view", "overlay")
         try:
-            opacity = float(request.query.get("opacity", feed.style.opacity))
+            opacity = float(request.query.get("opacity", channel.style.opacity))
         except ValueError:
             opacity = -1
         if name not in VIEWS or not 0 <= opacity <= 1:
@@ -163,8 +166,8 @@ class Routes:
         return View(name, round(opacity, 2) if name == "overlay" else 1.0)
 
 
-async def _next_part(feed: Feed, view: View) -> tuple[str, bytes]:
-    """With the id of its scene. Browsers show a part only when they see the boundary after it."""
-    scene, jpeg = await feed.picture(view)
+async def _next_part(channel: Channel, view: View) -> tuple[str, bytes]:
+    """With the id of its showing. Browsers show a part only when they see the boundary after it."""
+    showing, jpeg = await channel.picture(view)
     headers = b"Content-Type: image/jpeg\r\nContent-Length: %d\r\n" % len(jpeg)
-    return scene.id, b"%s\r\n%s\r\n--frame\r\n" % (headers, jpeg)
+    return showing.id, b"%s\r\n%s\r\n--frame\r\n" % (headers, jpeg)

@@ -6,38 +6,39 @@ import asyncio
 import contextlib
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, Any, Coroutine
+from typing import TYPE_CHECKING, Any, Callable, Coroutine, Sequence
 
 from aiohttp import web
 
-from ...results.segmentation import Segmentation
-from ...stream import Stream
-from ..base import Painter, Sink
+from ...results.result import Result
+from ...stream.core import StreamCore
+from ..base import Output, Painter
 from .access import Access
+from .channel import Channel
 from .event_routes import EventRoutes
-from .feed import Feed
 from .guard import guarded_application
 from .metrics import Metrics
 from .routes import Routes
 from .viewers import Viewers
 
 if TYPE_CHECKING:
-    from ..events.saving import Events
+    from ..events.folder import EventFolder
 
 # How long open pages get to learn that the run is over. A stop must be quick.
 _FAREWELL_S, _FAREWELL_AFTER_A_FILE_S = 0.5, 1.0
 
 
-class Preview(Sink):
-    """The sink of the first camera. Closing it ends the server, and so every camera's preview."""
-
+class Preview:
     def __init__(
-        self, access: Access, stream: Stream, painter: Painter, events: Events | None = None
+        self,
+        access: Access,
+        cameras: Sequence[tuple[StreamCore, Painter]],
+        events: EventFolder | None = None,
     ) -> None:
         self._access, self._viewers = access, Viewers()
-        self._feeds: list[Feed] = []
+        self._channels: list[Channel] = []
         self._metrics = Metrics(self._viewers)
-        self._routes = Routes(self._feeds, self._viewers, self._metrics, events is not None)
+        self._routes = Routes(self._channels, self._viewers, self._metrics, events is not None)
         self._encoder = ThreadPoolExecutor(1)  # so viewers never take more than one core
         self._event_reader = ThreadPoolExecutor(1)  # so a slow disk holds up no picture
         self._closing = threading.Lock()
@@ -46,15 +47,14 @@ class Preview(Sink):
             target=self._loop.run_forever, name="coralseg-preview", daemon=True
         )
         self._thread.start()
-        self._first = self.add_camera(stream, painter)
+        for stream, painter in cameras:
+            self._on_loop(self._add_channel(stream, painter))
         self._on_loop(self._start(events))
 
-    def add_camera(self, stream: Stream, painter: Painter) -> Sink:
-        """The sink of a further camera, which may be fed from a thread of its own."""
-        return _Camera(self._on_loop(self._add_feed(stream, painter)), self._metrics, self._loop)
-
-    def write(self, result: Segmentation) -> None:
-        self._first.write(result)
+    def outputs(self, closing: bool = False) -> list[Output]:
+        """One for each camera. With `closing`, the server ends with them."""
+        close = self.close if closing else None
+        return [_ChannelOutput(each, self._metrics, self._loop, close) for each in self._channels]
 
     def close(self) -> None:
         with self._closing:
@@ -70,13 +70,12 @@ class Preview(Sink):
     def _on_loop(self, work: Coroutine[Any, Any, Any]) -> Any:
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
-    async def _add_feed(self, stream: Stream, painter: Painter) -> Feed:
-        feed = Feed(stream, painter, self._encoder)
-        self._feeds.append(feed)
-        self._metrics.add_camera(feed)
-        return feed
+    async def _add_channel(self, stream: StreamCore, painter: Painter) -> None:
+        channel = Channel(stream, painter, self._encoder)
+        self._channels.append(channel)
+        self._metrics.add_camera(channel)
 
-    async def _start(self, events: Events | None) -> None:
+    async def _start(self, events: EventFolder | None) -> None:
         application = guarded_application(self._access)
         application.add_routes(self._routes.table())
         if events is not None:
@@ -87,9 +86,9 @@ class Preview(Sink):
 
     async def _stop(self) -> None:
         self._routes.is_ending = True
-        for feed in self._feeds:
-            feed.wake_viewers()
-        is_finished = all(feed.state == "finished" for feed in self._feeds)
+        for channel in self._channels:
+            channel.wake_viewers()
+        is_finished = all(channel.state == "finished" for channel in self._channels)
         await self._viewers.wait_until_pages_are_gone(
             _FAREWELL_AFTER_A_FILE_S if is_finished else _FAREWELL_S
         )
@@ -102,12 +101,24 @@ class Preview(Sink):
         await self._runner.cleanup()
 
 
-class _Camera(Sink):
-    def __init__(self, feed: Feed, metrics: Metrics, loop: asyncio.AbstractEventLoop) -> None:
-        self._feed, self._metrics, self._loop = feed, metrics, loop
+class _ChannelOutput(Output):
+    name = "The preview"
 
-    def write(self, result: Segmentation) -> None:
-        self._metrics.observe(self._feed, result)
-        self._feed.take(result)
-        with contextlib.suppress(RuntimeError):  # another camera's thread has closed the preview
-            self._loop.call_soon_threadsafe(self._feed.wake_viewers)
+    def __init__(
+        self,
+        channel: Channel,
+        metrics: Metrics,
+        loop: asyncio.AbstractEventLoop,
+        close: Callable[[], None] | None,
+    ) -> None:
+        self._channel, self._metrics, self._loop, self._close = channel, metrics, loop, close
+
+    def close(self) -> None:
+        if self._close:
+            self._close()
+
+    def write(self, result: Result) -> None:
+        self._metrics.observe(self._channel, result)
+        self._channel.take(result)
+        with contextlib.suppress(RuntimeError):  # the preview has been closed
+            self._loop.call_soon_threadsafe(self._channel.wake_viewers)

@@ -7,25 +7,28 @@ import time
 from abc import ABC, abstractmethod
 from typing import Sequence
 
-from ...results.segmentation import Segmentation
-from ...stream import Health, Stream
-from ..base import Sink
+from ...results.result import Result
+from ...stream.core import StreamCore
+from ...stream.health import Health
+from ..base import Output
 
 _REFRESH_S = 0.25
 _WEDGED_AFTER_S = 1.0  # only ends the pings; WatchdogSec says how long systemd then waits
 
 
-def status_text(health: Health, result: Segmentation, is_brief: bool = False) -> str:
-    device = result.device + (" (fallback)" if result.device == "cpu" and health.tpus else "")
+def status_text(health: Health, result: Result, is_brief: bool = False) -> str:
+    device = result.scene.device + (
+        " (fallback)" if result.scene.device == "cpu" and health.tpus else ""
+    )
     parts = [f"{health.fps:.1f} fps", device]
     if not is_brief:
-        parts.insert(1, f"{1000 * result.age_s:.0f} ms")
+        parts.insert(1, f"{1000 * result.scene.age_s:.0f} ms")
         parts.append(f"{health.frames} frames, {health.drops} dropped")
     return " | ".join(parts + ["obscured"] * result.obscured)
 
 
 class StatusBoard(ABC):
-    def __init__(self, streams: Sequence[Stream]) -> None:
+    def __init__(self, streams: Sequence[StreamCore]) -> None:
         self.has_several = len(streams) > 1
         self._texts = {stream.name: self._describe(stream.health, None) for stream in streams}
         self._watched = set(self._texts)
@@ -37,10 +40,10 @@ class StatusBoard(ABC):
         texts = self._texts.items()
         return "; ".join(f"{name}: {text}" if self.has_several else text for name, text in texts)
 
-    def sink_for(self, stream: Stream) -> Sink:
+    def output_for(self, stream: StreamCore) -> Output:
         return _CameraStatus(self, stream)
 
-    def update(self, name: str, health: Health, result: Segmentation | None) -> None:
+    def update(self, name: str, health: Health, result: Result | None) -> None:
         with self._lock:
             if result or health.state != "running":  # between slow results, the last one stands
                 self._texts[name] = self._describe(health, result)
@@ -60,18 +63,18 @@ class StatusBoard(ABC):
     def close(self) -> None: ...
 
     @abstractmethod
-    def _describe(self, health: Health, result: Segmentation | None) -> str: ...
+    def _describe(self, health: Health, result: Result | None) -> str: ...
 
     @abstractmethod
     def _show(self, text: str, all_are_alive: bool) -> None: ...
 
 
-class _CameraStatus(Sink):
-    def __init__(self, board: StatusBoard, stream: Stream) -> None:
+class _CameraStatus(Output):
+    def __init__(self, board: StatusBoard, stream: StreamCore) -> None:
         self._board, self._stream = board, stream
         self._next_at = 0.0
 
-    def write(self, result: Segmentation) -> None:
+    def write(self, result: Result) -> None:
         if time.monotonic() >= self._next_at:
             self._next_at = time.monotonic() + _REFRESH_S
             self._board.update(self._stream.name, self._stream.health, result)

@@ -8,8 +8,9 @@ import re
 import socket
 from typing import Sequence
 
-from ...results.segmentation import Segmentation
-from ...stream import Health, Stream
+from ...results.result import Result
+from ...stream.core import StreamCore
+from ...stream.health import Health
 from .board import StatusBoard, status_text
 
 
@@ -26,11 +27,11 @@ def notify(*lines: str) -> None:
 class Notifier(StatusBoard):
     """Pings come from the loops that handle results, never from a timer, so a hang ends them."""
 
-    def __init__(self, streams: Sequence[Stream]) -> None:
+    def __init__(self, streams: Sequence[StreamCore]) -> None:
         super().__init__(streams)
         notify("READY=1", f"STATUS={self.text}")
 
-    def _describe(self, health: Health, result: Segmentation | None) -> str:
+    def _describe(self, health: Health, result: Result | None) -> str:
         if result is None or health.state != "running":
             return f"{health.state}: {health.problem}" if health.problem else health.state
         return " | ".join(filter(None, (status_text(health, result), health.problem)))

@@ -5,18 +5,17 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
-from collections import Counter
 
-from ...results.segmentation import Segmentation
-from ...stream import Health
-from ..base import Sink
+from ...results.result import Result
+from ...stream.health import Health
+from ..base import Output
 from .board import StatusBoard, status_text
 
 _CLEAR_LINE = "\r\x1b[K"
 
 
 class StatusLine(StatusBoard):
-    def _describe(self, health: Health, result: Segmentation | None) -> str:
+    def _describe(self, health: Health, result: Result | None) -> str:
         if result is None or health.state != "running":
             return health.state  # its problem has been logged
         return status_text(health, result, is_brief=self.has_several)
@@ -31,25 +30,15 @@ class StatusLine(StatusBoard):
         self._show("", False)
 
 
-class ProgressBar(Sink):
+class ProgressBar(Output):
     def __init__(self, total: int | None) -> None:
         from tqdm import tqdm
 
         self._bar = tqdm(total=total, unit=" frames", leave=False)
 
-    def write(self, result: Segmentation) -> None:
-        self._bar.set_postfix_str(result.device, refresh=False)
+    def write(self, result: Result) -> None:
+        self._bar.set_postfix_str(result.scene.device, refresh=False)
         self._bar.update()
 
     def close(self) -> None:
         self._bar.close()
-
-
-class Tally(Sink):
-    """Counts results by device, for the closing line."""
-
-    def __init__(self) -> None:
-        self.devices: Counter[str] = Counter()
-
-    def write(self, result: Segmentation) -> None:
-        self.devices[result.device] += 1

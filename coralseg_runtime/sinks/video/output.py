@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import logging
 import queue
 import threading
 import time
@@ -13,14 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ...errors import OutputError
-from ...results.segmentation import Segmentation
-from ...stream import Health
+from ...results.result import Result
+from ...stream.health import Health
 from ...system.ffmpeg import find_ffmpeg
+from ...system.log_once import LogOnce
 from ...system.memory import reporting_memory
-from ..base import Painter, Sink, blind_card
+from ..base import Output, Painter, blind_card
 from .encoder import Encoder, has_fixed_rate
-
-log = logging.getLogger("coralseg")
 
 _LIVE_FPS = 30.0  # the slots of a live AVI; other containers keep each picture's own time
 _SLOT_ROUNDING = 0.1  # a time kept in milliseconds may fall just short of its slot
@@ -36,7 +34,7 @@ class _Waiting(NamedTuple):
     since: float
 
 
-class _VideoOutput(Sink):
+class _VideoOutput(Output):
     def __init__(self, path: Path, fps: float, paint: Painter) -> None:
         find_ffmpeg()  # so that its absence is reported before any work is done
         self._path, self._fps, self._paint = path.absolute(), fps, paint
@@ -59,7 +57,7 @@ class _VideoOutput(Sink):
             self.unfinished = None
         self._check()
 
-    def _overlay(self, result: Segmentation) -> np.ndarray:
+    def _overlay(self, result: Result) -> np.ndarray:
         self._check()
         with reporting_memory(self._name, result.frame.size_hw, OutputError):
             return self._paint(result)
@@ -108,13 +106,13 @@ class _VideoOutput(Sink):
         encoder.finish()
 
 
-class VideoSink(_VideoOutput):
+class VideoFile(_VideoOutput):
     """A frame for each frame of the input, at its own time. It waits for a slow encoder."""
 
     _next_slot = 0
     _last_position_s = _left_out_s = 0.0
 
-    def write(self, result: Segmentation) -> None:
+    def write(self, result: Result) -> None:
         picture, position_s = self._overlay(result), result.frame.position_s
         at_s = self._without_long_pauses(position_s or 0.0)
         if position_s is None or has_fixed_rate(self._path):
@@ -139,9 +137,9 @@ class Recording(_VideoOutput):
     def __init__(self, path: Path, paint: Painter) -> None:
         super().__init__(path, _LIVE_FPS, paint)
         self._last: _Waiting | None = None
-        self._has_warned = False
+        self._log = LogOnce()
 
-    def write(self, result: Segmentation) -> None:
+    def write(self, result: Result) -> None:
         self._show(self._overlay(result), result.frame.captured_at)
 
     def idle(self, health: Health) -> None:
@@ -167,8 +165,6 @@ class Recording(_VideoOutput):
         return is_late
 
     def _warn(self) -> None:
-        if not self._has_warned:
-            self._has_warned = True
-            log.warning(
-                "Encoding is behind, so %s skips frames. Lower --size or --max-fps.", self._name
-            )
+        self._log.warning(
+            "Encoding is behind, so %s skips frames. Lower --size or --max-fps.", self._name
+        )

@@ -14,7 +14,7 @@ from tqdm import tqdm
 from ... import errors
 from ...engine.runtime import runtime_for, usable_cores, version_of
 from ...imaging import kernel
-from ...segmenter import Segmenter
+from ...segmenter import Segmenter, description_of
 from ...system.child import Child
 
 BASELINES = ("pycoral", "opencv")
@@ -31,7 +31,7 @@ def benchmark(
     """`options` are the Segmenter's. `frames` are timed for each contender, over all its blocks."""
     with Segmenter(**options) as segmenter:
         device = segmenter.device
-        if compare and segmenter._pipeline.description.gives_instances:
+        if compare and description_of(segmenter).gives_instances:
             raise errors.UsageError(
                 "--compare has baselines only for semantic models. Leave it out."
             )

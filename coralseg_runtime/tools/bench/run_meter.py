@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from ...errors import CoralSegError, SourceError, Stopped
-from ...results.segmentation import Segmentation
-from ...sinks.base import Sink
-from ...stream import Health
+from ...results.result import Result
+from ...sinks.base import Output
+from ...stream.health import Health
 from .benchmark import describe_machine
 from .stopwatch import Usage, usage
 
@@ -19,7 +19,7 @@ USUAL_S = 10.0
 _WARM_UP_RESULTS, _WARM_UP_S = 3, 1.0  # encoders and servers start with the first result
 
 
-class RunMeter(Sink):
+class RunMeter(Output):
     """Ends the run after so many measured results, or else after USUAL_S."""
 
     def __init__(self, frames: int | None) -> None:
@@ -31,15 +31,15 @@ class RunMeter(Sink):
         self._devices: set[str] = set()
         self._report: dict[str, Any] | None = None
 
-    def write(self, result: Segmentation) -> None:
+    def write(self, result: Result) -> None:
         now = time.monotonic()
         if not self._before:
             self._warm_ups.append(now)
             if len(self._warm_ups) >= _WARM_UP_RESULTS and now > self._warm_ups[0] + _WARM_UP_S:
                 self._before, self._started = usage(), now
             return
-        self._ages_ms.append(1000 * result.age_s)
-        self._devices.add(result.device)
+        self._ages_ms.append(1000 * result.scene.age_s)
+        self._devices.add(result.scene.device)
         seconds = now - self._started
         if len(self._ages_ms) == self._frames or (not self._frames and seconds >= USUAL_S):
             self._report = self._summary(result, seconds, self._before, usage())
@@ -54,15 +54,13 @@ class RunMeter(Sink):
             raise CoralSegError("The run ended before it was measured. Use fewer --frames.")
         return self._report
 
-    def _summary(
-        self, last: Segmentation, seconds: float, before: Usage, after: Usage
-    ) -> dict[str, Any]:
+    def _summary(self, last: Result, seconds: float, before: Usage, after: Usage) -> dict[str, Any]:
         count, cpu_s = len(self._ages_ms), after.cpu_s - before.cpu_s
         return {
             "device": " and ".join(sorted(self._devices)),
             "size_wh": last.frame.size_hw[::-1],
             "frames": count,
-            **describe_machine(last.device),
+            **describe_machine(last.scene.device),
             "fps": count / seconds,
             "age_p50_ms": float(np.percentile(self._ages_ms, 50)),
             "age_p99_ms": float(np.percentile(self._ages_ms, 99)),

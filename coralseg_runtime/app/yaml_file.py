@@ -1,4 +1,4 @@
-"""A YAML file as entries that know their place in it.
+"""A YAML file, or a dict, as entries that know their place in it.
 
 Every value stays the text that was typed, and its key decides what it means. YAML's own guesses
 would make a camera called `no` false, and the range `0:1` the number 1.
@@ -6,9 +6,12 @@ would make a camera called `no` false, and the range `0:1` the number 1.
 
 from __future__ import annotations
 
+import json
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Mapping
 
 import yaml
 
@@ -27,11 +30,11 @@ _CURLY_QUOTES = tuple("\u201c\u201d\u201e\u2018\u2019")
 
 @dataclass
 class _Document:
-    path: Path
+    path: Path | None  # None for a dict, which has no lines
     expanded: int = 0
 
 
-class Entry:
+class YamlEntry:
     def __init__(
         self, document: _Document, keys: tuple[str, ...], node: yaml.Node, line: int
     ) -> None:
@@ -45,7 +48,8 @@ class Entry:
     @property
     def place(self) -> str:
         keys = f", {'.'.join(self._keys)}" if self._keys else ""
-        return f"{self._document.path}, line {self.line}{keys}"
+        path = self._document.path
+        return f"{path}, line {self.line}{keys}" if path else f"The config{keys}"
 
     @property
     def is_list(self) -> bool:
@@ -75,24 +79,24 @@ class Entry:
             raise self.refusal('these are curly quotes. Use straight ones: "')
         return self._node.value.strip()
 
-    def items(self) -> list[Entry]:
+    def items(self) -> list[YamlEntry]:
         if not self.is_list:
             raise self.refusal("expected a list in [ ]")
         return [self._child(self._keys, node, node) for node in self._node.value]
 
-    def mapping(self) -> dict[str, Entry]:
+    def mapping(self) -> dict[str, YamlEntry]:
         try:
             return self._mapping()
         except RecursionError:
             raise self.refusal("<< takes in its own keys, without end. Remove it") from None
 
-    def _mapping(self) -> dict[str, Entry]:
+    def _mapping(self) -> dict[str, YamlEntry]:
         if self.is_empty:
             return {}
         if not self.has_keys:
             advice = "without a - before them" if self.is_list else "with a space after the colon"
             raise self.refusal(f"expected lines of `name: value`, {advice}")
-        own: dict[str, Entry] = {}
+        own: dict[str, YamlEntry] = {}
         for key, node in self._node.value:
             name = self._child(self._keys, key, key).text()
             if re.search(r"[:=]", name):  # what follows may be a password
@@ -113,11 +117,34 @@ class Entry:
                 own.setdefault(name, entry)
         return own
 
-    def _child(self, keys: tuple[str, ...], node: yaml.Node, at: yaml.Node) -> Entry:
-        return Entry(self._document, keys, node, at.start_mark.line + 1)
+    def _child(self, keys: tuple[str, ...], node: yaml.Node, at: yaml.Node) -> YamlEntry:
+        return YamlEntry(self._document, keys, node, at.start_mark.line + 1)
 
 
-def read_yaml(path: Path, role: str) -> Entry:
+def read_dict(content: Mapping[str, Any]) -> YamlEntry:
+    """As if it had been typed in a file: JSON is YAML."""
+    try:
+        node = yaml.compose(
+            json.dumps(content, ensure_ascii=False, default=_plain), yaml.BaseLoader
+        )
+    except (TypeError, ValueError, yaml.YAMLError) as error:
+        cause = error if isinstance(error, TypeError) else "it cannot be written as YAML"
+        raise UsageError(f"The config is wrong: {cause}. Use texts, numbers and lists.") from None
+    assert node
+    return YamlEntry(_Document(None), (), node, 1)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if not hasattr(value, "tolist"):
+        raise TypeError(f"it holds a {type(value).__name__}")
+    return value.tolist()
+
+
+def read_yaml(path: Path, role: str) -> YamlEntry:
     text = read_text(path, role)
     if len(text) > _MOST_CHARACTERS:
         raise UsageError(
@@ -139,7 +166,7 @@ def read_yaml(path: Path, role: str) -> Entry:
         ) from None
     if node is None:
         raise UsageError(f"The {role} {path} is empty. Give it keys such as `camera: 0`.")
-    return Entry(_Document(path), (), node, node.start_mark.line + 1)
+    return YamlEntry(_Document(path), (), node, node.start_mark.line + 1)
 
 
 def _without_harmless_tabs(line: str) -> str:

@@ -11,6 +11,7 @@ from ..errors import DownloadError, SetupError, UsageError
 from ..segmenter import Segmenter
 from ..sinks.status.systemd import notify
 from ..system.backoff import Backoff
+from ..system.log_once import LogOnce
 
 log = logging.getLogger("coralseg")
 
@@ -18,14 +19,11 @@ log = logging.getLogger("coralseg")
 def open_segmenter(options: dict[str, Any], wait: bool) -> Segmenter:
     if not wait:
         return Segmenter(**options)
-    said: set[str] = set()
+    once = LogOnce()
 
     def is_news(record: logging.LogRecord) -> bool:
         """Each attempt would repeat what the first one said."""
-        text = record.getMessage()
-        is_new = text not in said
-        said.add(text)
-        return is_new
+        return once.is_news(record.getMessage())
 
     backoff, is_over, pings = Backoff(), threading.Event(), None
     log.addFilter(is_news)

@@ -1,4 +1,4 @@
-"""Reads --config: flags, named cameras and their zones. Every refusal gives the key's place."""
+"""Reads a config: flags, named cameras and their zones. Every refusal gives the key's place."""
 
 from __future__ import annotations
 
@@ -7,57 +7,50 @@ import glob
 import os
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Collection, Dict, Iterator, NamedTuple
+from typing import Any, Collection, Iterator, Mapping, NamedTuple
 
 from ..engine.options import tpu_name
 from ..errors import UsageError
 from ..imaging.areas import check_shares
 from ..labels.datasets import DATASETS
+from ..model.loading import is_built_in_name
 from ..model.settings import NAMES, checked
 from ..sources.live_choice import is_live
 from ..zones import Zone
-from .options import TRUTH, class_names, nearest, plain_name, value_of
-from .run_flags import SOURCE_KEYS
-from .yaml_file import Entry, read_yaml
+from .options import Option, options_of
+from .places import Given, Section
+from .settings import OPTIONS, SOURCE_KEYS, CameraSettings
+from .values import TRUTH, class_names, nearest, plain_name
+from .yaml_file import YamlEntry, read_dict, read_yaml
 
 FORMAT_VERSION = 1
 _MOST_CAMERAS, _MOST_ZONES = 32, 64
+_FILE_ONLY_KEYS = ("source", "zones")  # of a camera, which have no flag
 _CAMERA_KEYS = (
-    *("source", "zones", "size", "fps", "max_fps", "rotate", "smooth"),
-    *("output", "masks", "jsonl", "display"),
-    *("opacity", "no_legend", "outline", "classes", "blur"),
+    *_FILE_ONLY_KEYS,
+    *(key for key, option in options_of(CameraSettings).items() if not option.top_only),
 )
+_TOP_KEYS = (*OPTIONS, "version", "cameras", *_FILE_ONLY_KEYS)
 _ZONE_KEYS = ("classes", "region", "above", "hold_s", "confirm_s", "max_age_s")
 _BROKER_PARTS = ("mqtt_host", "mqtt_port", "mqtt_user", "mqtt_username", "mqtt_password")
-_PATH_KEYS = (
-    *("model", "cpu_model", "labels", "palette", "source", "input"),
-    *("output", "masks", "jsonl", "events", "mqtt_ca"),
-)
 
 
-class Setting(NamedTuple):
-    value: Any  # None takes back a default from the top of the file
-    place: str
-
-
-# By a flag's dest, or "source", or "zones", whose value is a list of Settings that hold a Zone.
-Section = Dict[str, Setting]
-
-
-class Config(NamedTuple):
+class ConfigFile(NamedTuple):
     top: Section
     cameras: dict[str, Section]
 
 
-def read_config(path: Path, flags: dict[str, argparse.Action]) -> Config:
-    entries = read_yaml(path, "config file").mapping()
+def read_config(content: Path | Mapping[str, Any]) -> ConfigFile:
+    if isinstance(content, Path):
+        entries, folder = read_yaml(content, "config file").mapping(), content.parent
+    else:
+        entries, folder = read_dict(content).mapping(), Path()
     version = entries.pop("version", None)
     if version and version.text() not in (f"{FORMAT_VERSION}", f"{FORMAT_VERSION}.0"):
         raise version.refusal(f"this coralseg reads version {FORMAT_VERSION}. Use that, or upgrade")
-    top_keys = [*(key for key in flags if key != "config"), "version", "cameras", "source", "zones"]
-    _check_keys(entries, top_keys)
+    _check_keys(entries, _TOP_KEYS)
     listed = entries.pop("cameras", None)
-    top = _section(entries, flags, path.parent)
+    top = _section(entries, folder)
     sources = [key for key in (*SOURCE_KEYS, "source") if key in top and top[key].value]
     if len(sources) > 1 or (listed and sources and sources != ["source"]):
         other = "cameras" if len(sources) == 1 else sources[1]
@@ -67,16 +60,16 @@ def read_config(path: Path, flags: dict[str, argparse.Action]) -> Config:
     for name, entry in (_named(listed, "cameras", _MOST_CAMERAS) if listed else {}).items():
         _check_file_name(name, entry)
         own = entry.mapping()
-        _check_keys(own, _CAMERA_KEYS, top_keys)
-        cameras[name] = _section(own, flags, path.parent)
+        _check_keys(own, _CAMERA_KEYS, _TOP_KEYS)
+        cameras[name] = _section(own, folder)
         source = cameras[name].get("source", top.get("source"))
         if not (source and source.value):
             raise entry.refusal("a camera needs a source, such as `source: 0`")
-    return Config(top, cameras)
+    return ConfigFile(top, cameras)
 
 
 def _check_keys(
-    entries: dict[str, Entry], valid: Collection[str], at_the_top: Collection[str] = ()
+    entries: dict[str, YamlEntry], valid: Collection[str], at_the_top: Collection[str] = ()
 ) -> None:
     for key, entry in entries.items():
         if key in _BROKER_PARTS or (key == "mqtt" and entry.has_keys):
@@ -95,11 +88,11 @@ def _check_keys(
         raise entry.refusal(f"there is no such key here. Did you mean `{meant}`?")
 
 
-def _is_zone(entry: Entry) -> bool:
+def _is_zone(entry: YamlEntry) -> bool:
     return entry.has_keys and "classes" in entry.mapping() and "source" not in entry.mapping()
 
 
-def _named(listed: Entry, kind: str, most: int) -> dict[str, Entry]:
+def _named(listed: YamlEntry, kind: str, most: int) -> dict[str, YamlEntry]:
     entries = listed.mapping()
     if len(entries) > most:
         raise listed.refusal(f"there are {len(entries)} {kind}, and the limit is {most}")
@@ -110,14 +103,14 @@ def _named(listed: Entry, kind: str, most: int) -> dict[str, Entry]:
 
 
 @contextmanager
-def _refusing(entry: Entry) -> Iterator[None]:
+def _refusing(entry: YamlEntry) -> Iterator[None]:
     try:
         yield
     except (argparse.ArgumentTypeError, UsageError) as error:
         raise entry.refusal(error) from None
 
 
-def _section(entries: dict[str, Entry], flags: dict[str, argparse.Action], folder: Path) -> Section:
+def _section(entries: dict[str, YamlEntry], folder: Path) -> Section:
     section = {}
     for key, entry in entries.items():
         value: Any
@@ -125,31 +118,31 @@ def _section(entries: dict[str, Entry], flags: dict[str, argparse.Action], folde
             value = None
         elif key == "zones":
             zones = _named(entry, "zones", _MOST_ZONES).items()
-            value = [Setting(_zone(name, zone), zone.place) for name, zone in zones]
+            value = [Given(_zone(name, zone), zone.place) for name, zone in zones]
         elif key in ("classes", "blur"):
             value = _classes(entry)
-        elif key in _PATH_KEYS:
+        elif key == "source" or OPTIONS[key].is_path:
             value = _path(key, entry, folder)
         else:
-            value = _flag(flags[key], entry)
-        dest = flags[key].dest if key in flags else key
+            value = _flag(OPTIONS[key], entry)
+        dest = OPTIONS[key].sets if key in OPTIONS else key
         if value is not None or dest not in section:  # fit and keep_aspect_ratio share one
-            section[dest] = Setting(value, entry.place)
+            section[dest] = Given(value, entry.place)
     return section
 
 
-def _flag(action: argparse.Action, entry: Entry) -> Any:
+def _flag(option: Option, entry: YamlEntry) -> Any:
     text = entry.text()
     with _refusing(entry):
-        value = value_of(action, text)
-        if action.dest in NAMES:
-            checked({action.dest: value})
-        if action.dest == "device":
+        value = option.parse(text)
+        if option.sets in NAMES:
+            checked({option.sets: value})
+        if option.sets == "device":
             tpu_name(value)
     return value
 
 
-def _path(key: str, entry: Entry, folder: Path) -> str:
+def _path(key: str, entry: YamlEntry, folder: Path) -> str:
     """Relative to the file, unless the text is one of its key's own words."""
     text = entry.text()
     if entry.is_unquoted and text.isalpha() and text.lower() in TRUTH:
@@ -163,7 +156,7 @@ def _path(key: str, entry: Entry, folder: Path) -> str:
     if text == {"jsonl": "-", "source": "demo"}.get(key):
         return text
     is_name = {
-        "model": not text.endswith(".tflite") and os.sep not in text,
+        "model": is_built_in_name(text) or not (text.endswith(".tflite") or os.sep in text),
         "labels": text in DATASETS,
         "palette": text in DATASETS,
     }.get(key)
@@ -174,14 +167,14 @@ def _path(key: str, entry: Entry, folder: Path) -> str:
     return path
 
 
-def _check_file_name(text: str, entry: Entry) -> None:
+def _check_file_name(text: str, entry: YamlEntry) -> None:
     try:
         os.fsencode(text)
     except UnicodeEncodeError:
         raise entry.refusal("this locale allows no such file name. Set LC_ALL=C.UTF-8") from None
 
 
-def _classes(entry: Entry) -> list[str | int]:
+def _classes(entry: YamlEntry) -> list[str | int]:
     """An unquoted number is a class's id."""
     if entry.is_list:
         names = [(item.text(), item.is_unquoted) for item in entry.items()]
@@ -192,7 +185,7 @@ def _classes(entry: Entry) -> list[str | int]:
     return [int(n) if is_bare and n.isdecimal() and len(n) < 9 else n for n, is_bare in names]
 
 
-def _zone(name: str, entry: Entry) -> Zone:
+def _zone(name: str, entry: YamlEntry) -> Zone:
     entries = entry.mapping()
     _check_keys(entries, _ZONE_KEYS)
     given = {key: value for key, value in entries.items() if not value.is_empty}
@@ -209,7 +202,7 @@ def _zone(name: str, entry: Entry) -> Zone:
     return Zone(name, classes, **values)
 
 
-def _region(entry: Entry) -> list[Any]:
+def _region(entry: YamlEntry) -> list[Any]:
     points = [
         [_number(part) for part in item.items()] if item.is_list else _number(item)
         for item in entry.items()
@@ -219,7 +212,7 @@ def _region(entry: Entry) -> list[Any]:
     return points
 
 
-def _number(entry: Entry) -> float:
+def _number(entry: YamlEntry) -> float:
     text = entry.text()
     try:
         return float(text)

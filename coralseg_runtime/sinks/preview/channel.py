@@ -7,6 +7,7 @@ import contextlib
 import secrets
 import time
 from concurrent.futures import Executor
+from dataclasses import replace
 from typing import Any, Callable, NamedTuple
 
 import numpy as np
@@ -14,14 +15,12 @@ import numpy as np
 from ...drawing.legend import notice_card
 from ...imaging.overlay import colorize
 from ...results.painting import paint
-from ...results.segmentation import Segmentation
-from ...sources.base import FileSource
-from ...stream import Stream
+from ...results.result import Result
+from ...stream.core import StreamCore
 from ..base import BLIND_TEXTS, Painter, as_bgr
 from ..files.pictures import encode_picture
 
 VIEWS = ("overlay", "mask", "camera")
-UNHEALTHY_AFTER_S = 5.0
 _LONGEST_WAIT_S = 0.5
 _QUALITY = 80
 _MOST_VIEWS_KEPT = 8
@@ -32,38 +31,37 @@ class View(NamedTuple):
     opacity: float
 
 
-class Scene(NamedTuple):
+class Showing(NamedTuple):
     """What there is to show: a result, or else a card that says why there is none."""
 
-    result: Segmentation | None
+    result: Result | None
     card: str | None
     id: str  # random, so that a page cannot mistake one of an earlier run for it
 
 
-class Feed:
+class Channel:
     """Lives on the server's event loop. Only `take` is called from another thread."""
 
-    def __init__(self, stream: Stream, painter: Painter, encoder: Executor) -> None:
+    def __init__(self, stream: StreamCore, painter: Painter, encoder: Executor) -> None:
         self.stream, self.name, self.style = stream, stream.name, painter.style
-        self.files = stream._source if isinstance(stream._source, FileSource) else None
+        self.files = stream.files
         self.latency_ms = 0.0
         self._painter, self._encoder = painter, encoder
-        self._max_age_s = max(UNHEALTHY_AFTER_S, 2 / (stream._options.max_fps or np.inf))
-        self._result: Segmentation | None = None
+        self._result: Result | None = None
         self._started_at = time.monotonic()
         self._news = asyncio.Event()
-        self._scene = Scene(None, None, "")
+        self._showing = Showing(None, None, "")
         self._jpegs: dict[View, asyncio.Future[bytes]] = {}
 
     @property
     def age_s(self) -> float:
-        return self._result.age_s if self._result else time.monotonic() - self._started_at
+        return self._result.scene.age_s if self._result else time.monotonic() - self._started_at
 
     @property
     def is_healthy(self) -> bool:
         if self.files:
             return self.current() is not None
-        return self._result is not None and self.age_s <= self._max_age_s
+        return self._result is not None and not self.stream.freshness.is_too_old
 
     @property
     def state(self) -> str:
@@ -73,21 +71,19 @@ class Feed:
             return state
         if self._result is None:
             return "starting"
-        if self.files:  # a file's frames may take any time, and do not go out of date
-            return "running"
-        return state if self.age_s <= self._max_age_s else "stale"
+        return "running" if self.files else state  # a file's frames may take any time
 
-    def current(self) -> Segmentation | None:
+    def current(self) -> Result | None:
         """The newest result, unless the stream has gone blind since."""
         seeing = ("running", "finished") if self.files else ("running",)
         return self._result if self.state in seeing else None
 
-    def take(self, result: Segmentation) -> None:
-        self._result, self.latency_ms = result, result._latency_ms()
+    def take(self, result: Result) -> None:
+        self._result, self.latency_ms = result, result.latency_ms
 
     def wake_viewers(self) -> None:
-        if self._scene.result not in (None, self._result):  # let go of its memory
-            self._scene, self._jpegs = Scene(None, None, ""), {}
+        if self._showing.result not in (None, self._result):  # let go of its memory
+            self._showing, self._jpegs = Showing(None, None, ""), {}
         news, self._news = self._news, asyncio.Event()
         news.set()
 
@@ -96,44 +92,44 @@ class Feed:
         with contextlib.suppress(asyncio.TimeoutError):
             await asyncio.wait_for(self._news.wait(), _LONGEST_WAIT_S)
 
-    def scene(self) -> Scene:
+    def showing(self) -> Showing:
         result = self.current()
         card = None if result else BLIND_TEXTS.get(self.state, "NO RESULTS")
-        if (result, card) != self._scene[:2]:
-            self._scene, self._jpegs = Scene(result, card, secrets.token_hex(6)), {}
-        return self._scene
+        if (result, card) != self._showing[:2]:
+            self._showing, self._jpegs = Showing(result, card, secrets.token_hex(6)), {}
+        return self._showing
 
-    async def picture(self, view: View) -> tuple[Scene, bytes]:
-        scene = self.scene()
+    async def picture(self, view: View) -> tuple[Showing, bytes]:
+        showing = self.showing()
         if view not in self._jpegs:
             if len(self._jpegs) >= _MOST_VIEWS_KEPT:
                 del self._jpegs[next(iter(self._jpegs))]
-            self._jpegs[view] = self.off_loop(self._encode, scene, view)
-        return scene, await asyncio.shield(self._jpegs[view])
+            self._jpegs[view] = self.off_loop(self._encode, showing, view)
+        return showing, await asyncio.shield(self._jpegs[view])
 
     def off_loop(self, work: Callable[..., Any], *arguments: Any) -> asyncio.Future[Any]:
         return asyncio.get_event_loop().run_in_executor(self._encoder, work, *arguments)
 
-    def colored_ids(self, result: Segmentation, view_name: str) -> list[int]:
+    def colored_ids(self, result: Result, view_name: str) -> list[int]:
         """The classes that have their colour in a view. A mask shows the background's too."""
         if view_name == "mask" and self.style.classes is None:
             return list(range(256))
-        return self.style.resolve(result._classes)[0]
+        return self.style.resolve(result.scene.classes)[0]
 
-    def _encode(self, scene: Scene, view: View) -> bytes:
-        if scene.result:
-            picture = self._draw(scene.result, view)
+    def _encode(self, showing: Showing, view: View) -> bytes:
+        if showing.result:
+            picture = self._draw(showing.result, view)
         else:
             size_hw = self._result.frame.size_hw if self._result else (480, 640)
-            picture = notice_card(scene.card or "", size_hw)
+            picture = notice_card(showing.card or "", size_hw)
         return encode_picture(picture, ".jpg", _QUALITY)
 
-    def _draw(self, result: Segmentation, view: View) -> np.ndarray:
+    def _draw(self, result: Result, view: View) -> np.ndarray:
         if view.name == "mask":
             palette, ids = np.zeros((256, 3), np.uint8), self.colored_ids(result, "mask")
-            palette[ids] = result.palette[ids, ::-1]
-            return colorize(result._own_mask(), palette)
+            palette[ids] = result.scene.classes.palette[ids, ::-1]
+            return colorize(result.scene.mask, palette)
         if view.name == "camera":
             return self._painter.camera_view(result)
-        style = self.style._replace(opacity=view.opacity, legend=False)
+        style = replace(self.style, opacity=view.opacity, legend=False)
         return as_bgr(paint(result, style), result)

@@ -1,0 +1,232 @@
+"""A stream as the program holds it. No thread holds this, so a dropped one can close itself."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import os
+import threading
+import weakref
+from dataclasses import fields
+from typing import Any, Iterator, NoReturn
+
+from .drawing.style import Style
+from .engine.base import inherited
+from .errors import StaleResultError, UsageError
+from .results.result import Result
+from .results.segmentation import Segmentation
+from .sinks.attachment import Attachment
+from .sinks.base import Painter
+from .stream.core import StreamCore
+from .stream.health import Health
+from .stream.readers import Cursor, Reader
+from .zones import ZoneStatus
+
+__all__ = ["Stream"]
+
+log = logging.getLogger("coralseg")
+
+
+class Stream:
+    """Results from a source. Loop over it with `for` or `async for`, or call `latest`.
+
+    Readers do not affect each other. An error in a background thread is raised by the next read.
+    """
+
+    def __init__(self, core: StreamCore) -> None:
+        self.name = core.name
+        self._own_core = core
+        self._of_thread = threading.local()
+        weakref.finalize(self, core.abandon).atexit = False  # then its Segmenter closes it
+
+    def __iter__(self) -> Iterator[Segmentation]:
+        return self._loop(self._core.loop_cursor(self._reader))
+
+    def __aiter__(self) -> _AsyncLoop:
+        return _AsyncLoop(self, self._core)
+
+    def __next__(self) -> Segmentation:
+        result = self.poll(None)
+        if result is None:
+            raise StopIteration
+        return result
+
+    def poll(self, timeout_s: float | None) -> Segmentation | None:
+        """The next result; None at the end or after `timeout_s`.
+
+            result = stream.poll(0.1)
+
+        Raises the SourceError, DeviceError or ModelError that ended the stream.
+        """
+        core, reader = self._core, self._reader
+        result = core.read(core.poll_cursor(reader), reader, timeout_s)
+        return _handed_to(reader, result) if result else None
+
+    def latest(self, max_age_s: float = 0.5, timeout_s: float = 2.0) -> Segmentation:
+        """A result whose picture is at most `max_age_s` old, waiting up to `timeout_s` for one.
+
+            result = stream.latest(max_age_s=0.2, timeout_s=0)  # a control loop must not wait
+
+        Raises StaleResultError if there is none, and otherwise as `poll` does.
+        """
+        result = self._core.latest(self._reader, max_age_s, timeout_s)
+        if result is None:
+            health = self.health
+            reason = f"The stream is {health.state}, at {health.fps:.1f} results a second."
+            reason += f" {health.problem}" if health.problem else ""
+            raise StaleResultError(f"There is no result younger than {max_age_s:g} s. {reason}")
+        return _handed_to(self._reader, result)
+
+    @property
+    def zones(self) -> dict[str, ZoneStatus]:
+        """Each zone's state as of now: "unknown" whenever the stream cannot see.
+
+        So act only on `stream.zones["path"].state == "clear"`.
+        """
+        return _Snapshot(self._core.zones)
+
+    @property
+    def health(self) -> Health:
+        """A snapshot: `if stream.health.problem: print(stream.health.problem)`."""
+        return self._core.health
+
+    def serve(
+        self, address: int | str = 8080, *, token: str | None = None, **style: Any
+    ) -> Attachment:
+        """What --serve gives, until it or the stream is closed. `style` is as for `overlay`.
+
+            preview = stream.serve("0.0.0.0:8080", blur="person")
+            print(preview.url)
+
+        Raises UsageError for a wrong address or class, and OutputError if the port is taken.
+        """
+        from .sinks.preview.access import listen
+        from .sinks.preview.server import Preview
+
+        painter = self._painter(style)
+        access = listen(str(address), token)
+        log.info("Preview: %s", access.url)
+        (output,) = Preview(access, [(self._core, painter)]).outputs(closing=True)
+        attachment = Attachment(self._core, output)
+        attachment.url = access.url
+        return attachment
+
+    def record(self, path: str | os.PathLike[str], **style: Any) -> Attachment:
+        """What --output gives, until it or the stream is closed. `style` is as for `overlay`.
+
+            with stream.record("run.mp4", outline=True):
+                time.sleep(10)
+
+        Raises UsageError for a wrong path or class. A failure to write is logged, shows in
+        `health.problem`, and is raised when the recording is closed.
+        """
+        from .sinks.files.plan import FilePlan
+
+        core, plan = self._core, FilePlan()
+        output = plan.add_overlays(
+            os.fspath(path), core.files, self._painter(style), max_fps=core.options.max_fps
+        )
+        plan.add_inputs(core.files)
+        plan.prepare()
+        return Attachment(core, output)
+
+    def close(self) -> None:
+        """Finish its outputs and free the source. Leaving a `with` block does this."""
+        self._own_core.close()
+
+    def __enter__(self) -> Stream:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def _core(self) -> StreamCore:
+        if self._own_core.pid != os.getpid():
+            raise inherited("stream")
+        return self._own_core
+
+    @property
+    def _reader(self) -> Reader:
+        own = vars(self._of_thread)
+        return own.get("reader") or own.setdefault("reader", Reader())
+
+    def _loop(self, cursor: Cursor) -> Iterator[Segmentation]:
+        core = self._core
+        try:
+            for result in iter(lambda: core.read(cursor, self._reader, None), None):
+                yield _handed_to(self._reader, result)
+                del result  # a large picture must go before the next is read
+            core.finish_outputs()
+        finally:
+            core.retire(cursor)
+
+    def _painter(self, keywords: dict[str, Any]) -> Painter:
+        if self._core.has_ended:
+            raise UsageError(f"The stream is {self.health.state}. Attach outputs while it runs.")
+        known = [field.name for field in fields(Style)]
+        for name in set(keywords) - set(known):
+            raise UsageError(f"There is no keyword {name!r}. Use {', '.join(known)}.")
+        style = Style(**{"legend": True, **keywords})
+        style.resolve(self._core.classes)
+        return Painter(style)
+
+
+def _handed_to(reader: Reader, result: Result) -> Segmentation:
+    """Each reader has its own, and the same one again for as long as it holds that."""
+    handed = reader.last_handed() if reader.last_sequence == result.frame.sequence else None
+    handed = handed or Segmentation(result)
+    reader.last_handed, reader.last_sequence = weakref.ref(handed), result.frame.sequence
+    return handed
+
+
+class _AsyncLoop:
+    """No generator, which a timeout would end and a `break` would leave open."""
+
+    def __init__(self, stream: Stream, core: StreamCore) -> None:
+        self._stream, self._core, self._reader = stream, core, Reader()
+        self._cursor = core.loop_cursor(self._reader)
+        weakref.finalize(self, core.retire, self._cursor).atexit = False
+
+    def __aiter__(self) -> _AsyncLoop:
+        return self
+
+    async def __anext__(self) -> Segmentation:
+        import asyncio
+
+        loop, changed = asyncio.get_running_loop(), asyncio.Event()
+
+        def wake() -> None:
+            with contextlib.suppress(RuntimeError):  # the loop has been closed
+                loop.call_soon_threadsafe(changed.set)
+
+        self._core.changed.wakers.add(wake)
+        try:
+            await asyncio.sleep(0)  # or results that are always ready would starve other tasks
+            while True:
+                changed.clear()
+                has_ended = self._core.has_ended
+                result = self._core.read(self._cursor, self._reader, 0)
+                if result:
+                    return _handed_to(self._reader, result)
+                if has_ended:
+                    await loop.run_in_executor(None, self._core.finish_outputs)
+                    raise StopAsyncIteration
+                await changed.wait()
+        finally:
+            self._core.changed.wakers.discard(wake)
+
+
+class _Snapshot(dict):
+    """A change to it would be lost, which must not pass in silence."""
+
+    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
+        raise UsageError(
+            "stream.zones only reports. Give zones to `Segmenter.stream`, or change the config "
+            "of a Site and call its `reload`."
+        )
+
+    __setitem__ = __delitem__ = __ior__ = update = setdefault = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
