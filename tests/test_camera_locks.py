@@ -10,6 +10,7 @@ from support import CORALSEG, call, error_of, need, run_script, wait_for
 from coralseg_runtime import SourceError
 from coralseg_runtime.sources.camera import V4l2Camera
 from coralseg_runtime.sources.gstreamer import GStreamer
+from coralseg_runtime.sources.options import SourceOptions
 
 STILL_OPEN = "oYUYV"  # opened once and started, and neither opened again nor closed
 
@@ -50,7 +51,7 @@ def test_every_name_of_a_camera_in_use_is_refused(rig, run, holder, tmp_path):
 )
 def test_the_cameras_of_a_pipeline(pipeline, paths):
     need("gst-launch-1.0")
-    assert GStreamer(pipeline).cameras == paths
+    assert GStreamer(pipeline, SourceOptions()).cameras == paths
 
 
 def test_wait_takes_the_camera_when_its_holder_is_killed(rig, run, holder, start):
@@ -118,7 +119,7 @@ sys.stdin.read()
     with other.stdin:
         wait_for(lambda: other.out)
         with pytest.raises(SourceError, match=reason):
-            next(V4l2Camera(str(tmp_path / "node"), None, None).frames(lambda: True))
+            next(V4l2Camera(str(tmp_path / "node"), SourceOptions()).frames(lambda: True))
 
 
 def test_a_busy_webcam_says_so(rig, run, start):

@@ -7,6 +7,7 @@ from support import RUN, astronaut, call, error_of, records, run_script, stripes
 
 from coralseg_runtime import Frame, Segmenter, SourceError
 from coralseg_runtime.sources.base import LiveSource
+from coralseg_runtime.sources.options import SourceOptions
 
 
 def first_result(run, *flags):
@@ -82,14 +83,14 @@ def test_a_camera_that_gives_only_rubbish_fails_at_start(rig):
 
 
 @pytest.mark.parametrize("shape", [(1, 921_600), (1, 307_200, 3), (48, 64, 4), (0, 0, 3)])
-def test_a_frame_of_the_wrong_shape_is_refused_from_any_source(colors, monkeypatch, shape):
+def test_a_frame_of_the_wrong_shape_is_refused_from_any_source(colors, shape):
     class Odd(LiveSource):
         name = "The odd one"
+        options = SourceOptions(lost_after_s=0.05)
 
         def frames(self, is_wanted):
             while True:
                 yield Frame(np.zeros(shape, np.uint8), "rgb", 0, 0.0)
 
-    monkeypatch.setattr("coralseg_runtime.sources.base.STALL_S", 0.05)
     with Segmenter(colors.plain) as segmenter, pytest.raises(SourceError, match=r"odd one.*shape"):
         segmenter.stream(Odd())

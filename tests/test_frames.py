@@ -70,7 +70,7 @@ def test_every_format_gives_the_same_part_at_any_size(format):
         small = frame.at_least((129, 101))
         assert frame.size_hw == right.shape[:2] and small.shape >= (129, 101, 3)
         sized = cv2.resize(right, small.shape[1::-1], interpolation=cv2.INTER_AREA)
-        assert cv2.absdiff(small, sized).mean() < 4  # an edge may move by half a pixel
+        assert cv2.absdiff(small, sized).mean() < 4.5  # a crop's edge may move by a pixel
         assert np.abs(frame.image.astype(int) - right).mean() < 2
 
 

@@ -69,6 +69,13 @@ def test_rtsp_with_a_password_a_stall_and_a_wrong_password(colors, start):
     run.next_record()
     run.stop()
     assert "hunter2" not in run.err + run.out
+    publisher.kill()
+    slow = [word.replace("-re", "-readrate") for word in RED_SOURCE]
+    slow.insert(slow.index("-readrate") + 1, 0.4)  # as through a link that cannot carry it all
+    start(*slow, "-c:v", "mpeg4", "-g", 5, "-rtsp_transport", "tcp", "-f", "rtsp", url)
+    with Segmenter(colors.plain) as segmenter, segmenter.stream(url, wait=True) as stream:
+        wait_for(lambda: getattr(stream.poll(0.1), "age_s", 0) > 1.5)
+        wait_for(lambda: "falls behind" in (stream.health.problem or ""))
     wrong = call(
         *RUN, "--camera", url.replace("hunter2", "hunter3"), "--jsonl", "-", "--verbose", status=1
     )

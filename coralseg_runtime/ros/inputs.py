@@ -140,6 +140,10 @@ class _Reporting(Undecoded):
         self.size_hw, self.captured_at, self.header = frame.size_hw, frame.captured_at, frame.header
         self._frame, self._form = frame, form
 
+    @property
+    def content(self) -> np.ndarray:
+        return self._frame.content
+
     def picture(self, window: Window, least_hw: Size, color: str) -> np.ndarray:
         try:
             picture = self._frame.picture(window, least_hw, color)

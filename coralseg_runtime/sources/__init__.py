@@ -15,6 +15,7 @@ from .base import FileSource, LiveSource
 from .feed import Feed, FeedReader
 from .formats import looks_like_picture
 from .live_choice import is_live, open_camera
+from .options import SourceOptions
 from .pictures import PICTURE_SUFFIXES, Pictures, list_pictures, natural_order
 
 log = logging.getLogger("coralseg")
@@ -25,12 +26,14 @@ def open_source(
     size_wh: tuple[int, int] | None = None,
     fps: float | None = None,
     makes_video: bool = False,
+    options: SourceOptions | None = None,
 ) -> FileSource | LiveSource:
+    options = options or SourceOptions(size_wh, fps)
     if isinstance(source, (FileSource, LiveSource)):
         return source
     if isinstance(source, Feed):
         _warn_of_ignored(FeedReader.name, size_wh, fps)
-        return FeedReader(source)
+        return FeedReader(source, options)
     if isinstance(source, bool) or not isinstance(source, (int, str, os.PathLike)):
         raise UsageError(
             f"A source is a camera number, a path, a URL or a Feed, not {type(source).__name__}."
@@ -41,7 +44,7 @@ def open_source(
 
         return Demo(size_wh, fps)
     if isinstance(source, int) or (is_live(text) and not os.path.isfile(text)):
-        return open_camera(text, size_wh, fps)
+        return open_camera(text, options=options)
     return open_input(text, size_wh, fps, makes_video)
 
 

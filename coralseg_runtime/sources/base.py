@@ -13,11 +13,13 @@ import numpy as np
 from ..errors import InputError, SourceError
 from ..frame import Frame
 from ..system.log_once import LogOnce
+from .frozen import FrozenWatch
+from .options import FROZEN_AFTER_S, SourceOptions
 from .view import ROTATIONS as ROTATIONS
 from .view import Undecoded as Undecoded
 from .view import as_upright as as_upright
 
-STALL_S = 3.0  # a live source that gives no frame for this long counts as lost
+IF_SLOW = "if it is that slow, raise --lost-after"
 _LONGEST_SIDE = 32_767  # more than any camera has, and less than a picture laid out in one row
 LiveFrames = Generator[Union[Frame, Undecoded, None], None, None]
 
@@ -26,6 +28,9 @@ class LiveSource(ABC):
     name: str  # for messages, so without any password
     starts_by_itself = True  # so opening a stream can wait for the first frame
     doubt: str | None = None  # the problem, while frames come but cannot be trusted
+    options = SourceOptions()
+    may_repeat = False  # one picture, unless the options say for how long
+    _frozen: FrozenWatch | None = None  # kept when it reconnects
 
     @abstractmethod
     def frames(self, is_wanted: Callable[[], bool]) -> LiveFrames:
@@ -45,8 +50,12 @@ class LiveSource(ABC):
                         if not has_given:  # only decoding shows that it can be decoded
                             as_upright(frame, "bgr", needed_hw=lambda _: (1, 1))
                         has_given, give_up_at = True, None
+                        self._watch(frame)
                 except SourceError as damage:
-                    frame, give_up_at = None, give_up_at or time.monotonic() + STALL_S
+                    frame, give_up_at = (
+                        None,
+                        give_up_at or time.monotonic() + self.options.lost_after_s,
+                    )
                     if time.monotonic() > give_up_at:
                         raise SourceError(
                             f"{self.name} gives damaged frames: {damage}. "
@@ -54,6 +63,19 @@ class LiveSource(ABC):
                         ) from None
                 if frame or has_given or not give_up_at:
                     yield frame
+
+    def _watch(self, frame: Frame | Undecoded) -> None:
+        after_s = self.options.frozen_after_s
+        if after_s is None and not self.may_repeat:
+            after_s = FROZEN_AFTER_S
+        if after_s:
+            self._frozen = self._frozen or FrozenWatch(after_s)
+            self.doubt = (
+                f"{self.name} is frozen: it has given the same picture for {after_s:g} s or more. "
+                "Restart it, or if that is as it should be, use --frozen-after 0."
+                if self._frozen.is_frozen(frame)
+                else None
+            )
 
     def interrupt(self) -> None:  # noqa: B027
         """Called from another thread, to end a wait in `frames` if that can be done."""
@@ -71,8 +93,8 @@ def _check(frame: Frame | Undecoded) -> None:
 class AskedMode:
     """The size and rate that were asked of a source, if any."""
 
-    def __init__(self, size_wh: tuple[int, int] | None, fps: float | None) -> None:
-        self.size_wh, self.fps = size_wh, fps
+    def __init__(self, options: SourceOptions) -> None:
+        self.size_wh, self.fps = options.size_wh, options.fps
         self._log = LogOnce()
 
     def compare(self, name: str, size_hw: tuple[int, ...], fps: float, remedy: str) -> None:

@@ -12,7 +12,7 @@ from typing import Iterator
 from ..errors import SourceError
 from ..system.locks import has_mapped, holder_pid, lock, lock_holder, name_process, unlock, users_of
 from ..system.procfs import parent_of
-from .base import STALL_S
+from .options import LOST_AFTER_S
 
 _ours: dict[str, CameraLock] = {}  # those that this process holds, by node
 
@@ -36,7 +36,7 @@ class CameraLock:
 
     def _take(self, node: str) -> socket.socket:
         """Waits only for a holder that is letting go."""
-        give_up_at = time.monotonic() + 2 * STALL_S
+        give_up_at = time.monotonic() + 2 * LOST_AFTER_S
         while True:
             held = lock(node)
             if held:

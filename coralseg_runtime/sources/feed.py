@@ -7,8 +7,10 @@ from typing import Any, Callable
 
 from ..errors import SourceError
 from ..frame import Frame, capture_time, checked_color
-from .base import LiveFrames, LiveSource, Undecoded
+from .base import LiveFrames, LiveSource
+from .options import SourceOptions
 from .pictures import as_image
+from .view import Undecoded
 
 __all__ = ["Feed"]
 
@@ -72,8 +74,10 @@ class FeedReader(LiveSource):
 
     name = "The feed"
     starts_by_itself = False
+    may_repeat = True  # as a simulator does
 
-    def __init__(self, feed: Feed) -> None:
+    def __init__(self, feed: Feed, options: SourceOptions) -> None:
+        self.options = options
         self._slot, self._is_interrupted = feed.slot, False
         self._seen = max(0, feed.slot.count - 1)
 

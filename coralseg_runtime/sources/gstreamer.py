@@ -22,6 +22,7 @@ from ..system.child import Child
 from ..system.redaction import redact
 from .base import AskedMode, LiveFrames
 from .camera_lock import CameraLock
+from .options import SourceOptions
 from .piped import Pipe, PipedSource
 from .raw import PIXEL_FORMATS, Colorimetry, RawFrame
 
@@ -53,10 +54,8 @@ class _Caps(NamedTuple):
 class GStreamer(PipedSource):
     first_frame_s = 30.0  # at its first start, GStreamer loads every plugin that is installed
 
-    def __init__(
-        self, pipeline: str, size_wh: tuple[int, int] | None = None, fps: float | None = None
-    ) -> None:
-        self.name = f"The pipeline {redact(pipeline)!r}"
+    def __init__(self, pipeline: str, options: SourceOptions) -> None:
+        super().__init__(f"The pipeline {redact(pipeline)!r}", options)
         if not shutil.which("gst-launch-1.0"):
             raise InputError(
                 "gst: needs gst-launch-1.0. "
@@ -69,10 +68,7 @@ class GStreamer(PipedSource):
         except ValueError as error:
             raise InputError(f"{self.name} is wrong: {error}. Check its quotes.") from None
         self.cameras = _cameras_in(" ".join(self._words))
-        self._locks, self._asked = (
-            [CameraLock(path) for path in self.cameras],
-            AskedMode(size_wh, fps),
-        )
+        self._locks, self._asked = [CameraLock(path) for path in self.cameras], AskedMode(options)
 
     def frames(self, is_wanted: Callable[[], bool]) -> LiveFrames:
         with contextlib.ExitStack() as stack:

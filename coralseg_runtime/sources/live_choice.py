@@ -8,6 +8,7 @@ import re
 from ..errors import InputError
 from ..system.redaction import redact
 from .base import LiveSource
+from .options import SourceOptions
 
 _URL = re.compile(r"[a-zA-Z][\w+]*://")
 
@@ -18,16 +19,20 @@ def is_live(text: str) -> bool:
 
 
 def open_camera(
-    text: str, size_wh: tuple[int, int] | None = None, fps: float | None = None
+    text: str,
+    size_wh: tuple[int, int] | None = None,
+    fps: float | None = None,
+    options: SourceOptions | None = None,
 ) -> LiveSource:
+    options = options or SourceOptions(size_wh, fps)
     if text.startswith("gst:"):
         from .gstreamer import GStreamer
 
-        return GStreamer(text[4:], size_wh, fps)
+        return GStreamer(text[4:], options)
     if _URL.match(text):
         from .network import NetworkCamera
 
-        return NetworkCamera(text, size_wh, fps)
+        return NetworkCamera(text, options)
     if os.path.isfile(text) or os.path.isdir(text):
         raise InputError(f"{text} is a file or folder, not a camera. Use --input for it.")
     if not (text.isdecimal() or text.startswith("/")):
@@ -37,4 +42,4 @@ def open_camera(
         )
     from .camera import V4l2Camera
 
-    return V4l2Camera(f"/dev/video{int(text)}" if text.isdecimal() else text, size_wh, fps)
+    return V4l2Camera(f"/dev/video{int(text)}" if text.isdecimal() else text, options)

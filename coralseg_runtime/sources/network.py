@@ -1,123 +1,142 @@
-"""An RTSP or HTTP camera.
-
-OpenCV receives it in a child process, because it blocks for up to 30 s on a dead connection and
-prints addresses with their passwords. The child announces each frame, and sends it if it is wanted.
-"""
+"""An RTSP, HTTP or TCP camera: its address, its frames from `receiver`, and its faults by name."""
 
 from __future__ import annotations
 
 import contextlib
+import json
 import os
-import struct
+import re
 import subprocess
-import sys
 import time
 from typing import Callable
+from urllib.parse import quote, unquote_to_bytes
 
-import cv2
-
-from ..errors import SourceError
+from ..errors import InputError, SourceError
 from ..system.child import Child
 from ..system.redaction import redact
-from .base import STALL_S, AskedMode, LiveFrames
-from .camera_mode import format_of
+from . import receiver
+from .base import AskedMode, LiveFrames
 from .jpeg import JPEG, JpegFrame
+from .options import SourceOptions
+from .pace import Pace
 from .piped import Pipe, PipedSource
 from .raw import RawFrame
 
-_URL_VARIABLE = "CORALSEG_INTERNAL_URL"  # other users can read arguments, but not the environment
-_TOO_SLOW = "is decoded more slowly than it is sent. Use a smaller stream of the camera."
-_FFMPEG_OPTIONS = "rtsp_transport;tcp|flags;low_delay|analyzeduration;500000|fpsprobesize;0"
-_HAVE_ONE, _SEND_IT, _DROP_IT = b"?", b"y", b"n"
-_HEADER = struct.Struct("d4s3I")  # time of capture, format, height, width, bytes to follow
+_SNAPSHOTS_A_SECOND = 5.0  # where no rate is asked for
+# People leave @, /, ? and # in passwords, so a login reaches to the last @ before the query.
+_LOGIN = re.compile(r"(\w+://)([^:/]*):(.*)@")
+_QUERY = re.compile(r"(?<![:/])/[^/?@]*\?\w+=")
+_HOST_AND_PORT = re.compile(r"\w+://(\[|[\w.-]*\.[\w-]+:\d+/)")  # which a login would look like
+_ONLY_UDP = ("failed: 461", "Nonmatching transport")  # FFmpeg's own prefer_tcp knows only the first
+_CHECK_LOGIN = "Check the user and the password, as in rtsp://USER:PASSWORD@HOST/PATH."
+# Only these known phrases are passed on: FFmpeg may print any part of a malformed address.
+_FAULTS = {
+    receiver.TOO_SLOW: "is decoded more slowly than it is sent. Use a smaller stream of it.",
+    receiver.BEHIND: "falls behind, by its frames' own times. Use a smaller stream of the camera, "
+    "or a faster link.",
+    receiver.OTHER_CERTIFICATE: "has another certificate than the one given, or that has expired. "
+    "Save its present one, as docs/cameras.md shows.",
+    "certificate verify failed": "has a certificate that is not trusted, such as a self-signed "
+    "one. To trust it, save it as docs/cameras.md shows, and give the file as --certificate.",
+    "Unauthorized": f"answered 401 Unauthorized. {_CHECK_LOGIN}",
+    "rror 401": f"answered 401 Unauthorized. {_CHECK_LOGIN}",
+    "Forbidden": "answered 403 Forbidden. Check what this user may see, in the camera's settings.",
+    "Not Found": "answered 404 Not Found. Check the path in its address.",
+    "Connection refused": "refused the connection. Check the port, and that its stream is on.",
+    "Failed to resolve": "has a name that is not known. Check it, or use the camera's IP address.",
+    "No route to host": "cannot be reached. Check its address, its power and the network.",
+    "Network is unreachable": "cannot be reached. Check this machine's network.",
+}
+
+
+class _TcpRefusedError(SourceError):
+    pass
 
 
 class NetworkCamera(PipedSource):
     first_frame_s = 15.0  # connecting, and waiting for a key frame
 
-    def __init__(
-        self, url: str, size_wh: tuple[int, int] | None = None, fps: float | None = None
-    ) -> None:
-        self.name = f"Camera {redact(url)}"
-        self._url, self._asked = url, AskedMode(size_wh, fps)
+    def __init__(self, url: str, options: SourceOptions) -> None:
+        super().__init__(f"Camera {redact(url)}", options)
+        self._url, self._asked = _with_quoted_login(url), AskedMode(options)
+        self._certificate = options.certificate and _checked_certificate(options.certificate)
+        self._snapshots = Pace(options.max_fps or options.fps or _SNAPSHOTS_A_SECOND)
+        self._transport = "tcp"
+
+    def frames(self, is_wanted: Callable[[], bool]) -> LiveFrames:
+        try:
+            yield from super().frames(is_wanted)
+        except _TcpRefusedError:
+            self._transport = "udp"
+            yield from super().frames(is_wanted)
 
     def _launch(self, descriptor: int) -> Child:
-        environment = {
-            "OPENCV_FFMPEG_CAPTURE_OPTIONS": _FFMPEG_OPTIONS,
-            **os.environ,
-            "OPENBLAS_NUM_THREADS": "1",
-            _URL_VARIABLE: self._url,
-        }
+        request = receiver.Request(
+            self._url, self._transport, self._certificate, self.options.lost_after_s
+        )
         return Child.of_module(
-            __name__,
+            receiver.__name__,
             descriptor,
             name="coralseg-camera",
             pass_fds=[descriptor],
             stdin=subprocess.PIPE,
-            env=environment,
+            env={**os.environ, **receiver.ENVIRONMENT, receiver.VARIABLE: json.dumps(request)},
         )
 
     def _receive(self, pipe: Pipe, child: Child, is_wanted: Callable[[], bool]) -> LiveFrames:
         assert child.process.stdin
         while True:
-            pipe.read(len(_HAVE_ONE))
-            answer = _SEND_IT if is_wanted() else _DROP_IT
+            if pipe.read(1).tobytes() == receiver.CAN_FETCH:
+                self._wait_for_snapshot(child, is_wanted)
+                answer = receiver.SEND_IT
+            else:
+                answer = receiver.SEND_IT if is_wanted() else receiver.DROP_IT
             with contextlib.suppress(BrokenPipeError):  # the next read says so
                 os.write(child.process.stdin.fileno(), answer)
-            if answer == _DROP_IT:
-                yield None
-                continue
-            captured_at, format, height, width, size = _HEADER.unpack(pipe.read(_HEADER.size).data)
-            self._asked.compare(self.name, (height, width), 0, "Set that in the camera.")
-            if format.decode() == JPEG:
-                yield JpegFrame(pipe.read(size).tobytes(), captured_at)
-            else:
-                yield RawFrame(pipe.read(size), format.decode(), (height, width), captured_at)
+            yield self._read_frame(pipe) if answer == receiver.SEND_IT else None
+
+    def _wait_for_snapshot(self, child: Child, is_wanted: Callable[[], bool]) -> None:
+        while not (self._snapshots.is_due(time.monotonic()) and is_wanted()):
+            if child.ended.wait(0.01):
+                return
+        self._snapshots.take(time.monotonic())
+
+    def _read_frame(self, pipe: Pipe) -> JpegFrame | RawFrame:
+        header = receiver.HEADER.unpack(pipe.read(receiver.HEADER.size).data)
+        captured_at, format, height, width, key_frames, size = header
+        frame: JpegFrame | RawFrame
+        if format.decode() == JPEG:
+            frame = JpegFrame(pipe.read(size).tobytes(), captured_at)
+        else:
+            frame = RawFrame(pipe.read(size), format.decode(), (height, width), captured_at)
+            frame.key_frames = key_frames
+        if all(frame.size_hw):
+            self._asked.compare(self.name, frame.size_hw, 0, "Set that in the camera.")
+        return frame
 
     def _explain(self, child: Child, what: str) -> SourceError:
-        if child.last_words() == _TOO_SLOW:
-            return SourceError(f"{self.name} {_TOO_SLOW}")
-        # Only known phrases are passed on: FFmpeg may print any part of a malformed address.
-        for phrase in (
-            "Unauthorized",
-            "Forbidden",
-            "Not Found",
-            "Connection refused",
-            "Failed to resolve",
-        ):
+        if self._transport == "tcp" and any(word in child.last_words(word) for word in _ONLY_UDP):
+            return _TcpRefusedError()
+        for phrase, fault in _FAULTS.items():
             if phrase in child.last_words(phrase):
-                what += f" ({phrase})"
-        return SourceError(f"{self.name} {what}. Check the address, the password and the network.")
+                return SourceError(f"{self.name} {fault}")
+        return SourceError(f"{self.name} {what}. Check the address and the network.")
 
 
-def main(descriptor: str) -> None:
-    one_thread = [cv2.CAP_PROP_N_THREADS, 1]  # each further decoding thread holds a frame back
-    capture = cv2.VideoCapture(os.environ[_URL_VARIABLE], cv2.CAP_FFMPEG, one_thread)
-    # JPEGs are passed on as they are. Other codecs build on earlier frames, so all are decoded.
-    is_jpeg = format_of(capture) == JPEG and capture.set(cv2.CAP_PROP_FORMAT, -1)
-    stated_hw = [int(capture.get(n)) for n in (cv2.CAP_PROP_FRAME_HEIGHT, cv2.CAP_PROP_FRAME_WIDTH)]
-    caught_up_at = time.monotonic()
-    with open(int(descriptor), "wb") as pipe:
-        while True:
-            waits = _times_waited()
-            if not capture.grab():
-                sys.exit(1)
-            # A frame that did not have to be waited for lay in a queue, at most since the last
-            # one that did. A decoder that falls behind must not pass its frames off as new.
-            if _times_waited() != waits:
-                caught_up_at = time.monotonic()
-            elif time.monotonic() - caught_up_at > STALL_S:
-                sys.exit(_TOO_SLOW)
-            os.write(pipe.fileno(), _HAVE_ONE)
-            if os.read(0, 1) == _SEND_IT:
-                data = capture.retrieve()[1]
-                format, size_hw = (JPEG, stated_hw) if is_jpeg else ("BGR3", data.shape[:2])
-                pipe.write(_HEADER.pack(caught_up_at, format.encode(), *size_hw, data.nbytes))
-                pipe.write(data.data)
-                pipe.flush()
+def _with_quoted_login(url: str) -> str:
+    match = _LOGIN.match(_QUERY.split(url)[0])
+    if not match or _HOST_AND_PORT.match(url):
+        return url
+    user, password = (quote(unquote_to_bytes(part), "") for part in match.group(2, 3))
+    return f"{match[1]}{user}:{password}@{url[match.end() :]}"
 
 
-def _times_waited() -> int:
-    import resource
+def _checked_certificate(path: str) -> str:
+    import ssl
 
-    return resource.getrusage(getattr(resource, "RUSAGE_THREAD", resource.RUSAGE_SELF)).ru_nvcsw
+    try:
+        ssl.create_default_context(cafile=os.path.expanduser(path))
+    except OSError as error:
+        cause = "it holds no certificate" if isinstance(error, ssl.SSLError) else error.strerror
+        raise InputError(f"Cannot use {path}: {cause}. Give the camera's PEM file.") from None
+    return os.path.abspath(os.path.expanduser(path))

@@ -18,6 +18,7 @@ from ..frame import Frame
 from ..system.memory import check_fits, reporting_memory
 from .base import FileSource
 from .formats import refuse_raw, unopenable_picture
+from .jpeg import JpegFrame
 
 log = logging.getLogger("coralseg")
 
@@ -94,7 +95,19 @@ def read_picture(path: Path) -> np.ndarray:
                 "To do them all, save each as a picture of its own.",
                 path,
             )
-        return _from_pil(image, str(path))
+        is_jpeg = image.format in ("JPEG", "MPO") and image.mode in ("RGB", "L")
+        rgb = _from_pil(image, str(path))
+        if is_jpeg and _has_lost_data(path, image):
+            raise InputError(
+                f"Cannot read {path}: part of its data is missing. Copy or save it again."
+            )
+        return rgb
+
+
+def _has_lost_data(path: Path, image: Any) -> bool:
+    small = image.resize((-(-image.width // 4), -(-image.height // 4)), 0)  # 0 is nearest
+    jpeg = JpegFrame(path.read_bytes(), 0.0)
+    return jpeg.size_hw == image.size[::-1] and jpeg.has_lost_data(np.asarray(small))
 
 
 @contextmanager

@@ -12,14 +12,18 @@ import numpy as np
 
 from ..errors import SourceError
 from ..system.child import Child
-from .base import STALL_S, LiveFrames, LiveSource
+from .base import IF_SLOW, LiveFrames, LiveSource
+from .options import SourceOptions
 
 _F_SETPIPE_SZ = 1031
 
 
 class PipedSource(LiveSource):
     first_frame_s: float  # how long that may take
-    _child: Child | None = None
+
+    def __init__(self, name: str, options: SourceOptions) -> None:
+        self.name, self.options = name, options
+        self._child: Child | None = None
 
     @abstractmethod
     def _launch(self, descriptor: int) -> Child:
@@ -33,12 +37,14 @@ class PipedSource(LiveSource):
     def _explain(self, child: Child, what: str) -> SourceError: ...
 
     def frames(self, is_wanted: Callable[[], bool]) -> LiveFrames:
-        with contextlib.closing(Pipe(self.first_frame_s)) as pipe:
+        # A slow camera may need several frames to be recognised.
+        first_s = max(self.first_frame_s, 3 * self.options.lost_after_s)
+        with contextlib.closing(Pipe(first_s)) as pipe:
             self._child = child = self._launch(pipe.write_end)
             try:
                 pipe.close_write_end()
                 for frame in self._receive(pipe, child, is_wanted):
-                    pipe.timeout_s = STALL_S
+                    pipe.timeout_s = self.options.lost_after_s
                     yield frame
             except EOFError as what:
                 child.stop(grace_s=0.2)
@@ -72,7 +78,7 @@ class Pipe:
         rest = buffer.data
         while rest:
             if not self._poll.poll(1000 * self.timeout_s):
-                raise EOFError(f"gave no frame for {self.timeout_s:g} s")
+                raise EOFError(f"gave no frame for {self.timeout_s:g} s ({IF_SLOW})")
             count = self._reader.readinto(rest)
             if not count:
                 raise EOFError("gives no frames")

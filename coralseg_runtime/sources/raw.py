@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from ..errors import SourceError
 from ..frame import Size
-from .jpeg import is_cut_off  # noqa: F401
+from ..imaging.resize import resize
 from .view import Undecoded, Window
 
 
@@ -50,6 +51,7 @@ PIXEL_FORMATS = {
     "GBRG": _format("bayer", 1, "BayerGR2{}", "bayer_gbrg8"),
     "GRBG": _format("bayer", 1, "BayerGB2{}", "bayer_grbg8"),
 }
+_PLANE_ORDERS = {"YU12": "YUV", "YV12": "YVU", "NV12": "YUV", "NV21": "YVU"}  # else as it is named
 ROS_ENCODINGS = {ros: name for name, each in PIXEL_FORMATS.items() for ros in each.ros_names}
 
 
@@ -70,9 +72,13 @@ class RawFrame(Undecoded):
     format: str  # a key of PIXEL_FORMATS
     size_hw: Size
     captured_at: float
-    colorimetry: Colorimetry = _BT601  # any other only for YUYV, YU12 and NV12
+    colorimetry: Colorimetry = _BT601
     stride: int = 0  # bytes from one row to the next, if they are padded
     header: Any = None
+
+    @property
+    def content(self) -> np.ndarray:
+        return self.data
 
     def check(self) -> None:
         (height, width), format = self.size_hw, PIXEL_FORMATS[self.format]
@@ -84,33 +90,69 @@ class RawFrame(Undecoded):
             raise SourceError(f"{self.data.size} bytes for {width}x{height} in {self.format}")
 
     def picture(self, window: Window, least_hw: Size, color: str) -> np.ndarray:
-        format, (rows, stride) = PIXEL_FORMATS[self.format], self._rows_and_stride
-        padded = self.data[: rows * stride].reshape(rows, stride)
-        pixels = padded[:, : self.size_hw[1] * format.channels].reshape(rows, -1, format.channels)
-        if self.colorimetry != _BT601:
-            return window.of(cv2.transform(self._as_yuv(pixels), _matrix(self.colorimetry, color)))
+        format = PIXEL_FORMATS[self.format]
         conversion = format.to_rgb if color == "rgb" else format.to_bgr
-        return window.of(pixels if conversion is None else cv2.cvtColor(pixels, conversion))
+        # A smaller picture is worth its resizing only where that leaves few pixels to convert.
+        is_shrunk = window.size_hw[1] >= 2 * least_hw[1] and format.kind != "bayer"
+        if format.kind == "plain":
+            pixels = window.of(self._pixels)
+            pixels = resize(pixels, least_hw) if is_shrunk else pixels
+            return pixels if conversion is None else cv2.cvtColor(pixels, conversion)
+        # Colour is kept for two columns, and maybe rows, so the cut is widened to those.
+        even = Window(*(2 * side for side in window.shrunk(2)))
+        parts = self._parts(even)
+        if is_shrunk or self.colorimetry != _BT601:
+            size_hw = least_hw if is_shrunk else parts[0].shape[:2]
+            image = cv2.transform(self._as_yuv(parts, size_hw), _matrix(self.colorimetry, color))
+        else:
+            assert conversion
+            image = cv2.cvtColor(_joined(parts), conversion)
+        if is_shrunk:
+            return image
+        height, width = window.size_hw
+        return image[window.top % 2 :, window.left % 2 :][:height, :width]
 
     @property
     def _rows_and_stride(self) -> tuple[int, int]:
         (height, width), format = self.size_hw, PIXEL_FORMATS[self.format]
         return int(height * format.rows), self.stride or width * format.channels
 
-    def _as_yuv(self, pixels: np.ndarray) -> np.ndarray:
-        """With a U and a V for every pixel."""
-        height, width = self.size_hw
-        if self.format == "YUYV":
-            luma, chroma = cv2.split(pixels)
+    @property
+    def _pixels(self) -> np.ndarray:
+        (rows, stride), channels = self._rows_and_stride, PIXEL_FORMATS[self.format].channels
+        padded = self.data[: rows * stride].reshape(rows, stride)
+        return padded[:, : self.size_hw[1] * channels].reshape(rows, -1, channels)
+
+    def _parts(self, even: Window) -> list[np.ndarray]:
+        """That part of each of the format's planes."""
+        (height, width), kind = self.size_hw, PIXEL_FORMATS[self.format].kind
+        first, rest = self._pixels[:height], self._pixels[height:]
+        if kind == "semiplanar":
+            colours = [rest.reshape(-1, width // 2, 2)]
         else:
-            luma, chroma = pixels[:height], pixels[height:]
-        if self.format == "YU12":
-            planes = list(chroma.reshape(2, -1, width // 2))
+            colours = list(rest.reshape(2, -1, width // 2)) if kind == "planar" else []
+        return [even.of(first), *map(even.shrunk(2).of, colours)]
+
+    def _as_yuv(self, parts: list[np.ndarray], size_hw: Size) -> np.ndarray:
+        """With a Y, a U and a V for every pixel."""
+        if len(parts) == 1:  # each two pixels are resized as one, of four channels
+            rows, columns = parts[0].shape[:2]
+            planes = list(cv2.split(resize(parts[0].reshape(rows, -1, 4), size_hw)))
+            if size_hw == (rows, columns):
+                planes[self.format.index("Y")] = parts[0][..., self.format.index("Y")].copy()
         else:
-            planes = list(cv2.split(chroma.reshape(-1, width // 2, 2)))
-        return cv2.merge([luma, *(cv2.resize(plane, (width, height)) for plane in planes)])
+            planes = [plane for part in parts for plane in cv2.split(resize(part, size_hw))]
+        order = _PLANE_ORDERS.get(self.format, self.format)
+        return cv2.merge([planes[order.index(name)] for name in "YUV"])
 
 
+def _joined(parts: list[np.ndarray]) -> np.ndarray:
+    if len(parts) == 1:
+        return parts[0]
+    return np.concatenate([part.reshape(-1) for part in parts]).reshape(-1, parts[0].shape[1])
+
+
+@functools.lru_cache(maxsize=None)
 def _matrix(colorimetry: Colorimetry, color: str) -> np.ndarray:
     """From (Y, U, V, 1) to the three colours."""
     red, blue, is_full_range = colorimetry

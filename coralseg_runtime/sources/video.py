@@ -12,13 +12,16 @@ from typing import Iterator
 import cv2
 import numpy as np
 
-from ..errors import InputError, OutputError
+from ..errors import InputError, OutputError, SourceError
 from ..frame import Frame
 from ..system.ffmpeg import find_ffmpeg
 from ..system.memory import check_fits, reporting_memory
 from .base import FileSource
+from .camera_mode import format_of
 from .formats import stated_bytes
+from .jpeg import JPEG, JpegFrame
 from .pace import Pace
+from .view import as_upright
 
 _CONVERT = "convert it with `ffmpeg -i IN -c:v libx264 OUT.mp4`."
 _DEFAULT_FPS = 25.0
@@ -40,6 +43,8 @@ class Video(FileSource):
             int(capture.get(cv2.CAP_PROP_FRAME_WIDTH)),
         )
         check_fits(str(path), self._size_hw, _BYTES_PER_PIXEL)
+        # FFmpeg fills in what a JPEG has lost from an earlier frame, so those are decoded here.
+        self._is_jpeg = self._holds_plain_jpegs() and capture.set(cv2.CAP_PROP_FORMAT, -1)
         # FFmpeg would "play" a text file as ANSI art.
         if path.suffix.lower() in (".txt", ".nfo") or not capture.grab():
             raise InputError(f"Cannot read {path}: {self._why_unreadable()}")
@@ -53,8 +58,11 @@ class Video(FileSource):
         try:
             for position_s in self._positions():
                 if pace.is_due(position_s):  # only then is the frame converted to BGR
-                    pace.take(position_s)
                     image = self._convert()
+                    if image is None:
+                        self._has_gaps = True
+                        continue
+                    pace.take(position_s)
                     yield Frame(image, "bgr", done, time.monotonic(), position_s=position_s)
                 done += 1
         finally:
@@ -82,14 +90,31 @@ class Video(FileSource):
             # A bare stream has no times, and in joined recordings they start again.
             position_s = stamp_s if stamp_s > position_s else position_s + 1 / self.fps
 
-    def _convert(self) -> np.ndarray:
+    def _convert(self) -> np.ndarray | None:
         with reporting_memory(str(self._path), self._size_hw):
             ok, image = self._capture.retrieve()
         if not ok:
             raise InputError(
                 f"OpenCV cannot convert a frame of {self._path}. Free some memory, or {_CONVERT}"
             )
-        return image
+        if not self._is_jpeg:
+            return image
+        try:
+            jpeg = JpegFrame(image.tobytes(), 0.0)
+            jpeg.check()
+            return as_upright(jpeg, "bgr").image
+        except SourceError:
+            return None
+
+    def _holds_plain_jpegs(self) -> bool:
+        """One for each frame, which is neither interlaced nor to be turned."""
+        if format_of(self._capture) != JPEG or self._capture.get(cv2.CAP_PROP_ORIENTATION_META):
+            return False
+        trial = cv2.VideoCapture(
+            str(self._path.resolve()), cv2.CAP_FFMPEG, [cv2.CAP_PROP_FORMAT, -1]
+        )
+        ok, packet = trial.read()
+        return ok and JpegFrame(packet.tobytes(), 0.0).size_hw == self._size_hw
 
     def _is_cut_short(self) -> bool:
         return self._path.is_file() and (stated_bytes(self._path) or 0) > self._path.stat().st_size

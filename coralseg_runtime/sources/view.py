@@ -42,6 +42,13 @@ class Undecoded(ABC):
     size_hw: Size
     captured_at: float
     header: Any = None
+    key_frames: int | None = None  # so far, in a video whose other frames build on them
+
+    @property
+    def content(self) -> np.ndarray:
+        """Flat bytes, which are equal for equal pictures."""
+        height, width = self.size_hw
+        return self.picture(Window(0, 0, width, height), self.size_hw, "bgr").reshape(-1)
 
     def check(self) -> None:  # noqa: B027
         """Raises SourceError for damage that shows without decoding."""

@@ -1,0 +1,204 @@
+"""Cameras as they come: frozen, damaged, slow, late, or with a login or a certificate."""
+
+import base64
+import contextlib
+import io
+import itertools
+import ssl
+import sys
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+from support import DATA, astronaut, call, free_port, missing, need, wait_for
+
+from coralseg_runtime import Feed, SourceError
+from coralseg_runtime.errors import InputError
+from coralseg_runtime.sources import open_input, open_source
+from coralseg_runtime.sources.frozen import FrozenWatch
+from coralseg_runtime.sources.jpeg import JpegFrame
+from coralseg_runtime.sources.options import SourceOptions
+from coralseg_runtime.sources.raw import RawFrame
+from coralseg_runtime.sources.receiver import Lag
+from coralseg_runtime.sources.view import as_upright
+
+WALL = DATA.parent / "faults/wall"
+PASSWORD = "Pa#s/s?1@2 é"
+
+
+def jpeg_of(rgb, restarts=0, **options):
+    if restarts:
+        return cv2.imencode(".jpg", rgb, [cv2.IMWRITE_JPEG_RST_INTERVAL, restarts])[1].tobytes()
+    file = io.BytesIO()
+    Image.fromarray(rgb).save(file, "JPEG", **options)
+    return file.getvalue()
+
+
+def without_packets(jpeg, at=0.5, size=3000):
+    return jpeg[: int(at * len(jpeg))] + jpeg[int(at * len(jpeg)) + size :]
+
+
+def decode(jpeg, side):
+    frame = JpegFrame(jpeg, 0.0)
+    frame.check()
+    return as_upright(frame, "rgb", crop=(0, 0, 0.5, 0.5), needed_hw=lambda _: (side, side))
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"subsampling": 1}, {"restarts": 32}, {"restarts": 500}, {"restarts": 3}]
+)
+def test_a_jpeg_with_lost_packets_is_refused_and_no_whole_one_is(options):
+    letterboxed = astronaut()[:509, :500].copy()
+    letterboxed[400:] = 128
+    for side, at in itertools.product((20, 256), (0.1, 0.5, 0.8)):
+        with pytest.raises(SourceError, match="missing"):
+            decode(without_packets(jpeg_of(astronaut(), **options), at), side)
+    for rgb in (astronaut(), letterboxed, letterboxed[..., 0], np.full_like(letterboxed, 128)):
+        for whole in (jpeg_of(rgb, **options), jpeg_of(rgb, progressive=True)):
+            extraneous = whole[:-2] + b"\0\1\2" + whole[-2:]
+            for jpeg in (whole, extraneous, whole + bytes(99), whole[:-2] + b"\xff" + whole[-2:]):
+                decode(jpeg, 20)
+
+
+def test_files_with_lost_packets_are_reported():
+    need("ffmpeg")
+    whole = jpeg_of(astronaut())
+    Path("a.jpg").write_bytes(without_packets(whole))
+    with pytest.raises(InputError, match="missing"):
+        list(open_input("a.jpg").frames())
+    Path("clip").write_bytes(whole + without_packets(whole) + whole)
+    call("ffmpeg", "-f", "mjpeg", "-i", "clip", "-c", "copy", "a.avi")
+    frames = []
+    with pytest.raises(InputError, match=r"damaged.* 2 of its"):
+        frames.extend(open_input("a.avi").frames())
+    assert [frame.position_s for frame in frames] == [0, 0.08]
+
+
+@contextlib.contextmanager
+def frames_of(source, **options):
+    source = open_source(source, options=SourceOptions(**options))
+    with contextlib.closing(source.sound_frames(lambda: True)) as frames:
+        yield source, frames
+
+
+@pytest.mark.parametrize("after_s", [None, 0, 0.01])
+def test_a_feed_is_frozen_only_if_that_is_asked_for(after_s, monkeypatch):
+    monkeypatch.setattr("coralseg_runtime.sources.base.FROZEN_AFTER_S", 0.01)
+    feed, picture, doubts = Feed(), astronaut(), []
+    with frames_of(feed, frozen_after_s=after_s) as (source, frames):
+        for level in (1, 1, 2):  # of one pixel
+            picture[301, 7, 1] = level
+            feed.push(picture)
+            next(frames)
+            doubts.append("frozen" in (source.doubt or ""))
+            time.sleep(0.02)
+    assert doubts == [False, bool(after_s), False]
+
+
+def test_a_video_may_repeat_until_its_next_key_frame():
+    watch, frozen = FrozenWatch(1e-9), []
+    for key_frames in (1, 1, 1, 2):
+        frame = RawFrame(astronaut().reshape(-1), "RGB3", (512, 512), 0.0)
+        frame.key_frames = key_frames
+        frozen.append(watch.is_frozen(frame))
+    assert frozen == [False, False, False, True]
+
+
+def test_lag_follows_a_cameras_times_through_a_burst_a_restart_and_a_slow_clock():
+    lag = Lag()
+    stamps_and_arrivals = [(5, 100), (6, 100), (7, 101), (8, 103), (0, 104), (1, 105), (2, 105)]
+    assert [round(lag.of(*each)) for each in stamps_and_arrivals] == [0, 0, 0, 1, 1, 1, 0]
+    assert max(lag.of(10 + n, 106 + 1.001 * n) for n in range(10_000)) == 0
+
+
+class Web(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.asked_at.append(time.monotonic())
+        login = "Basic " + base64.b64encode(f"me:{PASSWORD}".encode()).decode()
+        is_allowed = self.headers.get("Authorization") == login
+        self.send_response(200 if is_allowed else 401)
+        self.send_header("WWW-Authenticate", 'Basic realm="camera"')
+        is_stream = is_allowed and self.path == "/slow"
+        kind = "multipart/x-mixed-replace; boundary=b" if is_stream else "image/jpeg"
+        self.send_header("Content-Type", kind)
+        jpeg = jpeg_of(astronaut()) if is_allowed else b""
+        if not is_stream:
+            self.send_header("Content-Length", len(jpeg))
+        self.end_headers()
+        with contextlib.suppress(OSError):
+            while is_stream:
+                head = b"--b\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n" % len(jpeg)
+                self.wfile.write(head + jpeg + b"\r\n")
+                time.sleep(0.6)
+            self.wfile.write(jpeg)
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def web():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Web) as server:
+        server.asked_at, server.place = [], f"me:{PASSWORD}@127.0.0.1:{server.server_port}"
+        server.start = threading.Thread(target=server.serve_forever, daemon=True).start
+        yield server
+
+
+def fault_of(url, **options):
+    with pytest.raises(SourceError) as caught, frames_of(url, **options) as (_, frames):
+        list(itertools.islice(frames, 300))
+    assert not any(part in str(caught.value) for part in ("Pa#", "s?1", "2 é"))
+    return str(caught.value)
+
+
+def make_certificate(name):
+    need("openssl")
+    subject = ("-subj", "/CN=IP Camera", "-keyout", f"{name}.key", "-out", f"{name}.pem")
+    call("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", *subject)
+
+
+def test_snapshots_are_polled_with_a_raw_password_and_a_trusted_certificate(web):
+    make_certificate("own"), make_certificate("other")
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain("own.pem", "own.key")
+    web.socket = context.wrap_socket(web.socket, server_side=True)
+    web.start()
+    url = f"https://{web.place}/snap.cgi?size=1"
+    assert "self-signed" in fault_of(url) and "another" in fault_of(url, certificate="other.pem")
+    assert "no certificate" in fault_of(url, certificate="own.key")
+    assert "401" in fault_of(url.replace("me:", "you:"), certificate="own.pem")
+    with frames_of(url, certificate="own.pem", max_fps=10, frozen_after_s=0.2) as (source, frames):
+        taken = list(itertools.islice(frames, 6))
+        assert taken[-1].size_hw == (512, 512) and "frozen" in source.doubt
+    assert taken[-1].captured_at - taken[1].captured_at > 0.3
+
+
+def test_a_slow_camera_needs_the_setting_that_its_message_names(web):
+    web.start()
+    assert "--lost-after" in fault_of(f"http://{web.place}/slow", lost_after_s=0.3)
+    with frames_of(f"http://{web.place}/slow", lost_after_s=9) as (_, frames):
+        assert all(itertools.islice(frames, 3))
+
+
+@pytest.mark.one_stack
+@pytest.mark.parametrize("kind", ["udp461", "udpreply"])
+def test_rtsp_falls_back_to_udp(start, kind):
+    need("ffmpeg")
+    if not WALL.is_dir():
+        missing("needs the mock cameras in ../shared/faults")
+    port = free_port()
+    start(
+        sys.executable, WALL / "cameras.py", "rtsp", port, WALL / "h264.mp4", kind, "password=a#/?1"
+    )
+
+    def first_frame():
+        with contextlib.suppress(SourceError), frames_of(url) as (_, frames):  # until it is on air
+            return next(frames)
+
+    url = f"rtsp://me:a#/?1@127.0.0.1:{port}/a"
+    assert wait_for(first_frame).size_hw == (360, 640)
