@@ -23,6 +23,7 @@ def isolated(tmp_path, monkeypatch):
             monkeypatch.delenv(name)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setenv("CORALSEG_MODEL_URL", (tmp_path / "offline").as_uri())
+    monkeypatch.setenv("CORALSEG_LIBEDGETPU_URL", (tmp_path / "offline").as_uri())
     monkeypatch.chdir(tmp_path)
 
 

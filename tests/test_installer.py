@@ -60,7 +60,6 @@ def no_models(isolated, tmp_path, monkeypatch):
     """An empty local folder in place of Coral's server."""
     (tmp_path / "mirror").mkdir()
     monkeypatch.setenv("CORALSEG_MODEL_URL", (tmp_path / "mirror").as_uri())
-    monkeypatch.setenv("CORALSEG_LIBEDGETPU_URL", (tmp_path / "mirror/absent").as_uri())
     return (tmp_path / "mirror").as_uri()
 
 

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -11,15 +12,27 @@ from support import ROOT, call, need, records
 
 pytestmark = [pytest.mark.builds, pytest.mark.timeout(600)]
 
+FOLDERS = ("coralseg_runtime", "models", "docs", "examples", "systemd", "tests")
+FILES = (
+    "pyproject.toml",
+    "setup.py",
+    "MANIFEST.in",
+    "Makefile",
+    "README.md",
+    "LICENSE",
+    "NOTICE",
+    ".gitignore",
+)
 PIP = (sys.executable, "-m", "pip", "-q")
 KERNEL = "from coralseg_runtime.imaging import kernel; print(kernel.name(), kernel.__file__)"
 
 
 @pytest.fixture
 def copy():
-    for name in ("coralseg_runtime", "models"):
-        shutil.copytree(ROOT / name, Path("copy", name), ignore=shutil.ignore_patterns("*.so"))
-    for name in ("pyproject.toml", "setup.py", "README.md", "LICENSE", "NOTICE", ".gitignore"):
+    for name in FOLDERS:
+        built = shutil.ignore_patterns("*.so", "__pycache__")
+        shutil.copytree(ROOT / name, Path("copy", name), ignore=built)
+    for name in FILES:
         shutil.copy(ROOT / name, "copy")
     return Path("copy").resolve()
 
@@ -27,7 +40,11 @@ def copy():
 def as_wheel(copy):
     """By way of an sdist, as a release is built."""
     call(*PIP, "install", "--target", "tools", "build")
-    call(sys.executable, "-m", "build", copy, env={**os.environ, "PYTHONPATH": "tools"})
+    sources = {str(path.relative_to(copy)) for path in copy.rglob("*")}
+    done = call(sys.executable, "-m", "build", copy, env={**os.environ, "PYTHONPATH": "tools"})
+    assert "Warning" not in done.stdout + done.stderr
+    with tarfile.open(next(copy.glob("dist/*.tar.gz"))) as sdist:
+        assert not sources - {name.partition("/")[2] for name in sdist.getnames()}
     (wheel,) = copy.glob("dist/*.whl")
     return wheel
 

@@ -21,6 +21,7 @@ _READ_ELSEWHERE = ("config", "model_dir", "model_url", "kernel")
 _OF_OTHER_COMMANDS = (
     *("json", "write", "try", "images", "ignore", "first_id"),
     *("against", "blocks", "compare", "sweep", "compressed"),
+    *("libedgetpu_url", "libedgetpu_sha256"),
 )
 
 

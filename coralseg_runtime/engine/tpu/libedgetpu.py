@@ -48,7 +48,7 @@ class _Listed(ctypes.Structure):
 
 def fetched_path() -> Path:
     """Where Google's libedgetpu is kept: in the environment that coralseg was installed in."""
-    is_users_own = Path(site.getuserbase()) in Path(__file__).parents  # pip install --user
+    is_users_own = Path(site.getusersitepackages()) in Path(__file__).parents  # by --user
     prefix = site.getuserbase() if is_users_own else sysconfig.get_path("data")
     return Path(prefix, "lib", "coralseg", LIBRARY)
 
