@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, field
 from numbers import Real
-from typing import Any, Sequence
+from typing import Any, Mapping, Sequence
 
 import cv2
 import numpy as np
@@ -30,6 +30,7 @@ class Scan:
     min_range_m: float  # the nearest ground in view. What stands nearer reads as this far
     max_range_m: float
     obscured: bool  # whether a beam ended where the picture shows nothing
+    view: Projection = field(repr=False)  # for drawing it
 
     def to_dict(self) -> dict[str, Any]:
         """The nearest obstacle, as JSON lines give it."""
@@ -94,12 +95,12 @@ class Ground:
     def to_metres(self, pixels: Any, frame: Frame) -> np.ndarray:
         """The ground at one (x, y) of the frame, or at an array of them. NaN above the horizon."""
         shares = _as_points(np.add(_checked_pairs(pixels), 0.5) / frame.size_hw[::-1])
-        metres = projection_of(self, frame).to_metres(shares)
+        metres = _projection(self, frame).to_metres(shares)
         return np.stack([metres.real, metres.imag], axis=-1)
 
     def to_pixels(self, metres: Any, frame: Frame) -> np.ndarray:
         """The reverse of `to_metres`. They may lie outside the frame; NaN behind the camera."""
-        shares = projection_of(self, frame).to_shares(_as_points(_checked_pairs(metres)))
+        shares = _projection(self, frame).to_shares(_as_points(_checked_pairs(metres)))
         return pixels_of(shares, frame.size_hw)
 
     def distance_m(self, mask: np.ndarray, frame: Frame) -> float:
@@ -167,7 +168,12 @@ class Ground:
         object.__setattr__(self, name, tuple(numbers.tolist()))
 
 
-def projection_of(ground: Ground, frame: Frame) -> Projection:
+def has_lens(keywords: Mapping[str, Any]) -> bool:
+    """Whether these keywords of Ground say how wide the camera sees. ROS may say so later."""
+    return "fov_deg" in keywords or "camera_matrix" in keywords
+
+
+def _projection(ground: Ground, frame: Frame) -> Projection:
     left, top, right, bottom = frame.crop
     width, height = frame.size_hw[1] / (right - left), frame.size_hw[0] / (bottom - top)
     lens = _lens(ground, height, width) if frame.rotate % 180 else _lens(ground, width, height)
@@ -178,9 +184,16 @@ def scan_of(
     ground: Ground, frame: Frame, mask: np.ndarray, free: Sequence[int], blind: np.ndarray | None
 ) -> Scan:
     """`blind` is bool cells over the whole frame, true where it shows nothing."""
-    beams = beams_of(projection_of(ground, frame), frame.size_hw, ground.max_range_m)
+    view = _projection(ground, frame)
+    beams = beams_of(view, ground.max_range_m)
+    if not beams:
+        raise UsageError(
+            f"The picture shows no ground within {ground.max_range_m:g} m. Check height_m, "
+            "pitch_deg (downwards is positive) and the crop, or raise max_range_m."
+        )
     ranges, obscured = beams.trace(mask, free, blind)
-    return Scan(beams.angles_rad.copy(), ranges, beams.min_range_m, ground.max_range_m, obscured)
+    angles = beams.angles_rad.copy()
+    return Scan(angles, ranges, beams.min_range_m, ground.max_range_m, obscured, view)
 
 
 def _lens(ground: Ground, width: float, height: float) -> Lens:

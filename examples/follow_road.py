@@ -1,6 +1,6 @@
-"""Steer to the middle of the drivable area, and stop when there is none in sight.
+"""Drive towards free floor, and stop for what is near or cannot be seen.
 
-python examples/follow_road.py [CAMERA [MODEL [CLASS...]]]
+python examples/follow_road.py [CAMERA [MODEL [FREE_CLASS...]]]
 """
 
 from __future__ import annotations
@@ -8,38 +8,51 @@ from __future__ import annotations
 import sys
 import time
 
-from coralseg_runtime import Segmentation, Segmenter, StaleResultError, Stream
+import numpy as np
 
-AHEAD = (0.0, 0.6, 1.0, 0.85)  # left, top, right, bottom, as shares: the ground just ahead
-LEAST_SHARE = 0.03  # of the whole frame
+from coralseg_runtime import Ground, Segmentation, Segmenter, StaleResultError, Stream
+
+GROUND = Ground(height_m=0.5, pitch_deg=12, fov_deg=70)  # measure your own
+HALF_WIDTH_M = 0.2  # of the robot
+MARGIN_M = 0.3  # beyond the nearest ground in view
+HEADINGS = np.radians(np.arange(-20, 21))  # left is positive
+MUST_SEE = np.radians(10)  # on either side of a heading
 
 
-def steering(result: Segmentation, drivable: list[str]) -> float | None:
+def steering(result: Segmentation, free: list[str]) -> float | None:
     """From -1 (left) to 1 (right); None means stop."""
-    height, width = result.frame.size_hw
-    # As one class, or a road and the pavement beside it would be two areas.
-    ground = Segmentation.from_mask(result.mask_of(drivable), ["background", "drivable"])
-    # The largest area alone: the middle of two would lie on what parts them.
-    areas = ground.regions(region=AHEAD, min_area=round(LEAST_SHARE * height * width))
-    if result.obscured or not areas:
+    scan = result.scan(GROUND, free, max_range_m=3)
+
+    def room_m(heading: float) -> float:
+        """How far the robot could drive that way."""
+        angles = scan.angles_rad - heading
+        if np.isnan(scan.ranges_m[np.abs(angles) <= MUST_SEE]).any():
+            return 0.0
+        is_hit = np.isfinite(scan.ranges_m)
+        ranges, angles = scan.ranges_m[is_hit], angles[is_hit]
+        is_in_the_way = np.abs(ranges * np.sin(angles)) < HALF_WIDTH_M
+        return float(ranges[is_in_the_way].min(initial=scan.max_range_m))
+
+    if room_m(0.0) < scan.min_range_m + MARGIN_M:
         return None
-    return 2 * areas[0].centroid[0] / width - 1
+    best = max(HEADINGS, key=lambda heading: room_m(heading) - abs(heading))  # or else straight on
+    return float(0 - best / HEADINGS.max())
 
 
-def order(stream: Stream, drivable: list[str]) -> str:
+def order(stream: Stream, free: list[str]) -> str:
     try:
         result = stream.latest(max_age_s=0.5, timeout_s=0)  # a control loop must not wait
     except StaleResultError:
         return "STOP"
-    turn = steering(result, drivable)
+    turn = steering(result, free)
     return "STOP" if turn is None else f"STEER {turn:+.2f}"
 
 
-def main(camera: str = "0", model: str = "deeplab-cityscapes", *drivable: str) -> None:
+def main(camera: str = "0", model: str = "deeplab-cityscapes", *free: str) -> None:
     with Segmenter(model) as segmenter, segmenter.stream(camera, wait=True, smooth=True) as stream:
         try:
             while stream.health.state != "finished":
-                print(order(stream, list(drivable) or ["road"]), flush=True)
+                print(order(stream, list(free) or ["road"]), flush=True)
                 time.sleep(0.1)
         finally:
             print("STOP", flush=True)  # after an error or Ctrl-C too

@@ -1,11 +1,13 @@
 """The programs in examples/, run as a user runs them."""
 
+import re
 import runpy
 import signal
 import sys
 
 import numpy as np
 import pytest
+from rendered_room import LABELS, matrix_of, render
 from support import ROOT, astronaut, call, save_video, scene, wait_for
 
 from coralseg_runtime import Segmentation, Segmenter
@@ -61,36 +63,30 @@ def test_a_person_taken_for_a_bird_does_not_clear_the_path(data):
 
 
 @pytest.mark.parametrize(
-    ("roads", "turn"),
+    ("boxes", "turn"),
     [
-        ([(0, 100)], -0.5),
-        ([(0, 200)], 0),
-        ([(0, 40), (100, 200)], 0.5),
-        ([(0, 4)], None),
-        ([], None),
+        ([], 0),
+        ([(1.5, -0.05, 1.8, 1.0)], 1),
+        ([(1.5, -1.0, 1.8, 0.05)], -1),
+        ([(0.7, 0.3, 1.0, 0.6)], 0),
+        ([(0.7, -0.05, 1.0, 0.05)], None),
     ],
 )
-def test_steering_aims_at_the_largest_drivable_area(roads, turn):
-    mask = np.zeros((100, 200), np.uint8)
-    for left, right in roads:
-        mask[50:, left:right] = 1
+def test_steering_aims_at_free_floor_and_stops_for_what_is_near(boxes, turn):
+    mask = render(0.5, 12, matrix_of(70, (320, 240)), (320, 240), boxes)
     steering = runpy.run_path(str(EXAMPLES / "follow_road.py"))["steering"]
-    found = steering(Segmentation.from_mask(mask, ["grass", "road"]), ["road"])
-    assert found == pytest.approx(turn, abs=0.01)
-
-
-def test_drivable_classes_that_touch_are_one_area():
-    steering = runpy.run_path(str(EXAMPLES / "follow_road.py"))["steering"]
-    result = Segmentation.from_mask([[0] * 120 + [1] * 80] * 100, ["road", "sidewalk"])
-    assert steering(result, ["road", "sidewalk"]) == pytest.approx(0, abs=0.01)
+    found = steering(Segmentation.from_mask(mask, LABELS), ["floor"])
+    assert (None if found is None else np.sign(found)) == turn
 
 
 def test_follow_road_steers_and_stops(rig, start, colors):
-    rig.show(np.hstack([scene(1, 480, 320), scene(0, 480, 320)]))
+    picture = scene(0, 480, 640)
+    picture[:300, :320] = scene(1, 300, 320)  # an obstacle, 1.4 m away on the left
+    rig.show(picture)
     command = (sys.executable, EXAMPLES / "follow_road.py", 0, colors.plain, "red")
     # A shell's background job would pass on that it ignores Ctrl-C.
     robot = start(*command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
-    wait_for(lambda: robot.out.endswith("STEER +0.50\n"))
+    wait_for(lambda: re.search(r"STEER \+0\.[3-7]\d\n$", robot.out))
     rig.show(np.full((480, 640, 3), (90, 10, 10), np.uint8))  # a finger over the lens
     wait_for(lambda: robot.out.endswith("STOP\n"))
     rig.show(scene(0, 480, 640))

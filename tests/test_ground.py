@@ -3,9 +3,11 @@
 import cv2
 import numpy as np
 import pytest
+import yaml
 from rendered_room import BOXES, LABELS, matrix_of, render, true_ranges
+from support import call, load, records
 
-from coralseg_runtime import Frame, Ground, Segmentation, UsageError
+from coralseg_runtime import Frame, Ground, Segmentation, Site, UsageError
 from coralseg_runtime.ground import scan_of
 
 SIZE = (640, 480)
@@ -146,3 +148,54 @@ def test_two_metres_ahead_is_a_zones_region(view):
 def test_a_wrong_value_is_named(wrong, named):
     with pytest.raises(UsageError, match=named):
         scan(Ground(**{"height_m": 0.5, "pitch_deg": 12, "fov_deg": 70, **wrong}), FLOOR)
+
+
+def room(rotate=0):
+    """For the colour model: red walls, a green floor and blue boxes."""
+    mask = render(0.5, 12, matrix_of(70, SIZE), SIZE, [(1.0, 0.1, 1.3, 0.6)], rotate=rotate)
+    return np.where(mask[..., None] == np.arange(3), 220, 40).astype(np.uint8)
+
+
+def test_a_result_scans_itself_and_an_obscured_one_sees_nothing():
+    mask = render(0.5, 12, matrix_of(70, SIZE), SIZE)
+    result = Segmentation.from_mask(mask, LABELS)
+    assert_true_to_the_room(result.scan(GROUND, "floor"))
+    assert np.nanmin(result.scan(GROUND, ["floor", "box"]).ranges_m) == np.inf
+    near = result.scan(GROUND, "floor", max_range_m=1.5).ranges_m
+    assert 0.9 < near[np.isfinite(near)].max() < 1.5
+    dark = Segmentation.from_mask(mask, LABELS, image=np.zeros((480, 640, 3), np.uint8))
+    assert np.isnan(dark.scan(GROUND, "floor").ranges_m).all()
+    with pytest.raises(UsageError, match="free classes"):
+        result.scan(GROUND)
+
+
+def test_the_configs_ground_gives_the_nearest_obstacle_and_marks_the_overlay(run, tmp_path):
+    (tmp_path / "in").mkdir()
+    cv2.imwrite("in/1.png", room(rotate=180)[..., ::-1])
+    cv2.imwrite("in/2.png", room() * 0)
+    ground = "ground: {height_m: 0.5, pitch_deg: 12, fov_deg: 70, free: [green]}"
+    (tmp_path / "robot.yaml").write_text(f"{ground}\nrotate: 180\nopacity: 0\n")
+    done = call(*run, "--config", "robot.yaml", "--input", "in", "--jsonl", "-", "--output", "out")
+    seen, dark = (record["nearest"] for record in records(done.stdout))
+    assert seen["range_m"] == pytest.approx(1.0, abs=0.06) and 4 < seen["angle_deg"] < 12
+    assert dark == {"state": "unknown"}
+    column = load(sorted((tmp_path / "out").iterdir())[0])[:, 330].min(axis=1)
+    light_rows = np.flatnonzero(column > 150)
+    assert np.abs(light_rows - 142).min() <= 1  # the horizon
+    assert np.abs(light_rows - 256).min() <= 1  # the arc at 2 m
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("{height_m: 0.5, pitch_deg: 12, free: green}", "fov_deg or camera_matrix"),
+        ("{height_m: 0.5, pitch_deg: 12, fov_deg: 70}", "needs free"),
+        ("{height_m: 0.5, pitch_deg: 12, fov_deg: 70, free: gren}", "green"),
+        ("{height_m: 50cm, pitch_deg: 12, fov_deg: 70, free: green}", "50cm"),
+        ("{height: 0.5}", "`height_m`"),
+    ],
+)
+def test_a_wrong_ground_in_a_config_is_refused_with_its_place(colors, text, named):
+    config = {"model": str(colors.plain), "source": "demo", "ground": yaml.safe_load(text)}
+    with pytest.raises(UsageError, match=f"ground.*{named}"), Site(config):
+        pass

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..drawing.style import Style
 from ..errors import UsageError
+from ..ground import Ground
 from ..labels.classes import Classes
 from ..segmenter import Segmenter, open_stream
 from ..sinks.video.encoder import CONTAINERS
@@ -40,9 +41,17 @@ def check_classes(camera: CameraSettings, classes: Classes) -> None:
         Style(classes=camera.classes).resolve(classes)
     with citing(camera.from_file, "blur"):
         Style(blur=camera.blur).resolve(classes)
+    if camera.ground:
+        with citing(camera.from_file, "ground"):
+            classes.ids_of(camera.ground["free"])
     for zone in zones_in(camera.from_file):
         with citing({"zone": zone}, "zone"):
             classes.ids_of(zone.value.classes)
+
+
+def ground_of(camera: CameraSettings) -> Ground | None:
+    with citing(camera.from_file, "ground"):
+        return Ground(**camera.ground) if camera.ground else None
 
 
 def stream_of(
@@ -50,4 +59,6 @@ def stream_of(
 ) -> StreamCore:
     """Not yet started."""
     options = StreamOptions(camera.name, "bgr", wait, camera.rotate, camera.max_fps, camera.smooth)
-    return open_stream(segmenter, source, options, camera.zones)
+    stream = open_stream(segmenter, source, options, camera.zones)
+    stream.watcher.set_ground(ground_of(camera))
+    return stream

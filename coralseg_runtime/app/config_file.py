@@ -6,11 +6,13 @@ import argparse
 import glob
 import os
 from contextlib import contextmanager
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, Collection, Iterator, Mapping, NamedTuple
 
 from ..engine.options import tpu_name
 from ..errors import UsageError
+from ..ground import Ground, has_lens
 from ..imaging.areas import check_shares
 from ..labels.datasets import DATASETS
 from ..model.loading import is_built_in_name
@@ -20,18 +22,19 @@ from ..zones import Zone
 from .options import Option, options_of
 from .places import Given, Section
 from .settings import OPTIONS, SOURCE_KEYS, CameraSettings
-from .values import TRUTH, class_names, nearest, plain_name
+from .values import TRUTH, class_names, nearest, plain_name, truth
 from .yaml_file import YamlEntry, read_dict, read_yaml
 
 FORMAT_VERSION = 1
 _MOST_CAMERAS, _MOST_ZONES = 32, 64
-_FILE_ONLY_KEYS = ("source", "zones")  # of a camera, which have no flag
+_FILE_ONLY_KEYS = ("source", "zones", "ground")  # of a camera, which have no flag
 _CAMERA_KEYS = (
     *_FILE_ONLY_KEYS,
     *(key for key, option in options_of(CameraSettings).items() if not option.top_only),
 )
 _TOP_KEYS = (*OPTIONS, "version", "cameras", *_FILE_ONLY_KEYS)
 _ZONE_KEYS = ("classes", "region", "above", "hold_s", "confirm_s", "max_age_s")
+_GROUND_KEYS = tuple(each.name for each in fields(Ground))
 _BROKER_PARTS = ("mqtt_host", "mqtt_port", "mqtt_user", "mqtt_username", "mqtt_password")
 
 
@@ -81,6 +84,8 @@ def _check_keys(
                 "this looks like part of a zone. Indent the zone under `zones:`, and that as far "
                 "as its camera's `source:`"
             )
+        if key in _GROUND_KEYS and "ground" in valid:
+            raise entry.refusal("this is part of the ground. Indent it under `ground:`")
         if key in at_the_top and key not in SOURCE_KEYS:
             raise entry.refusal("this key is for the whole run. Move it to the top, unindented")
         is_source = key in (*SOURCE_KEYS, "url") and "source" in valid
@@ -119,6 +124,8 @@ def _section(entries: dict[str, YamlEntry], folder: Path) -> Section:
         elif key == "zones":
             zones = _named(entry, "zones", _MOST_ZONES).items()
             value = [Given(_zone(name, zone), zone.place) for name, zone in zones]
+        elif key == "ground":
+            value = _ground(entry)
         elif key in ("classes", "blur"):
             value = _classes(entry)
         elif key == "source" or OPTIONS[key].is_path:
@@ -200,6 +207,31 @@ def _zone(name: str, entry: YamlEntry) -> Zone:
         with _refusing(value):
             Zone(name, classes, **{key: values[key]})
     return Zone(name, classes, **values)
+
+
+def _ground(entry: YamlEntry) -> dict[str, Any]:
+    entries = entry.mapping()
+    _check_keys(entries, _GROUND_KEYS)
+    readers = {"free": _classes, "fisheye": _truth}
+    given = {key: value for key, value in entries.items() if not value.is_empty}
+    values: dict[str, Any] = {key: readers.get(key, _numbers)(given[key]) for key in given}
+    for key, example in {"height_m": 0.5, "pitch_deg": 12, "free": "[floor]"}.items():
+        if key not in values:
+            raise entry.refusal(f"the ground needs {key}, such as `{key}: {example}`")
+    any_lens: dict[str, Any] = {} if has_lens(values) else {"fov_deg": 70}
+    with _refusing(entry):
+        Ground(**values, **any_lens)
+    return values
+
+
+def _truth(entry: YamlEntry) -> bool:
+    text = entry.text()
+    with _refusing(entry):
+        return truth(text)
+
+
+def _numbers(entry: YamlEntry) -> Any:
+    return [_numbers(item) for item in entry.items()] if entry.is_list else _number(entry)
 
 
 def _region(entry: YamlEntry) -> list[Any]:

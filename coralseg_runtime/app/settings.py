@@ -169,6 +169,7 @@ class CameraSettings:
         class_names,
     )
     zones: tuple[Zone, ...] = ()
+    ground: dict[str, Any] | None = None  # keywords of Ground; a ROS node may add the lens later
     from_file: Section = field(default_factory=dict, compare=False)  # the keys that are in force
     own_keys: frozenset[str] = field(default=frozenset(), compare=False)  # those under its name
 

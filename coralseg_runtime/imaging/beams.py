@@ -6,44 +6,33 @@ import math
 from functools import lru_cache
 from typing import Sequence
 
+import cv2
 import numpy as np
 
-from ..errors import UsageError
 from .overlay import select
 from .projection import Projection, is_inside
 
 BEAM_STEP_RAD = math.radians(1)
-_GROWTH = 1.0125  # from one sample's distance to the next one's
-_NEAREST = 0.02  # of the camera's height
+_ANGLES = BEAM_STEP_RAD * np.arange(-179, 181)
+_STEP = 0.015  # from one sample to the next, as a share of its distance
 
 
 class Beams:
-    """Which pixels each beam passes, from near to far. Made once for a camera and a size."""
+    """Which pixels each beam passes, from near to far. Made once for a camera."""
 
-    def __init__(self, view: Projection, size_hw: tuple[int, int], max_range_m: float) -> None:
-        steps = max(1, int(math.log(max_range_m / (_NEAREST * view.height_m), _GROWTH)))
-        distances = max_range_m * _GROWTH ** np.arange(-steps, 1.0)
-        angles = BEAM_STEP_RAD * np.arange(-179, 181)
-        # Row by row, since all at once would take tens of megabytes.
-        rows = [view.to_shares(distances * np.exp(1j * angle)) for angle in angles]
-        spans = np.array([_span(row) for row in rows])
+    def __init__(self, distances: np.ndarray, rows: list[np.ndarray], spans: np.ndarray) -> None:
+        """For each of all the angles: its samples' shares, and which of them are in view."""
         used = np.flatnonzero(spans[:, 1])
-        if not used.size:
-            raise UsageError(
-                f"The picture shows no ground within {max_range_m:g} m. Check height_m, pitch_deg "
-                "(downwards is positive) and the crop, or raise max_range_m."
-            )
         kept = slice(used[0], used[-1] + 1)
-        self.angles_rad = angles[kept]
+        self.angles_rad = _ANGLES[kept]
         self._starts, self._lengths = spans[kept].T
         self._shares = np.zeros((len(self.angles_rad), self._lengths.max()), np.complex128)
-        for samples, row, start, length in zip(self._shares, rows[kept], *spans[kept].T):
+        for samples, row, (start, length) in zip(self._shares, rows[kept], spans[kept]):
             if length:  # a short beam repeats its last sample
                 samples[:] = row[start + length - 1]
                 samples[:length] = row[start : start + length]
-        self._indices: dict[tuple[int, ...], np.ndarray] = {}
-        self._index(size_hw)
-        self._distances = distances / math.sqrt(_GROWTH)  # an edge lies between two samples
+        self._places: dict[tuple[int, ...], np.ndarray] = {}
+        self._distances = (distances + np.r_[0, distances[:-1]]) / 2  # edges lie between samples
         self._when_free = np.where(self._starts + self._lengths == len(distances), np.inf, np.nan)
         self.min_range_m = float(self._distances[spans[used, 0].min()])
 
@@ -51,10 +40,10 @@ class Beams:
         self, mask: np.ndarray, free: Sequence[int], blind: np.ndarray | None
     ) -> tuple[np.ndarray, bool]:
         """The ranges, and whether any beam ended in `blind`: bool cells over the whole picture."""
-        stops = ~select(mask.take(self._index(mask.shape)), free)
+        stops = ~select(self._samples(mask), free)
         is_unseen = np.zeros(stops.shape, bool)
         if blind is not None and blind.any():
-            is_unseen = blind.take(self._index(blind.shape))
+            is_unseen = self._samples(blind.view(np.uint8)).view(bool)
             stops |= is_unseen
         beams, first = np.arange(len(stops)), stops.argmax(axis=1)
         ranges = np.where(
@@ -64,17 +53,24 @@ class Beams:
         ranges[is_blinded | (self._lengths == 0)] = np.nan
         return ranges, bool(is_blinded.any())
 
-    def _index(self, shape: tuple[int, ...]) -> np.ndarray:
-        """The samples' places in a flattened array of this shape."""
-        if shape not in self._indices:
-            rows = (self._shares.imag * shape[0]).astype(np.intp)
-            self._indices[shape] = rows * shape[1] + (self._shares.real * shape[1]).astype(np.intp)
-        return self._indices[shape]
+    def _samples(self, pixels: np.ndarray) -> np.ndarray:
+        """A row for each beam. `remap` takes under half the time of numpy's indexing."""
+        if pixels.shape not in self._places:
+            xy = self._shares.real * pixels.shape[1], self._shares.imag * pixels.shape[0]
+            self._places[pixels.shape] = np.dstack(xy).astype(np.int16)
+        return cv2.remap(pixels, self._places[pixels.shape], None, cv2.INTER_NEAREST)
 
 
 @lru_cache(maxsize=16)
-def beams_of(view: Projection, size_hw: tuple[int, int], max_range_m: float) -> Beams:
-    return Beams(view, size_hw, max_range_m)
+def beams_of(view: Projection, max_range_m: float) -> Beams | None:
+    """None if no ground is in view."""
+    near_m = view.height_m / 2  # within this the steps are even, and do not shrink to nothing
+    end = math.asinh(max_range_m / near_m)
+    distances = near_m * np.sinh(np.linspace(0, end, 2 + int(end / _STEP)))
+    # Row by row, since all at once would take tens of megabytes.
+    rows = [view.to_shares(distances * np.exp(1j * angle)) for angle in _ANGLES]
+    spans = np.array([_span(row) for row in rows])
+    return Beams(distances, rows, spans) if spans.any() else None
 
 
 def _span(shares: np.ndarray) -> tuple[int, int]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..drawing.ground_marks import draw_ground
 from ..drawing.legend import draw_legend
 from ..drawing.marks import InstanceMark, blur_within, draw_instances, draw_zones, outline_class
 from ..drawing.style import DEFAULT_OPACITY, Style  # noqa: F401
@@ -38,6 +39,8 @@ def paint(result: Result, style: Style) -> np.ndarray:
     elif style.outline:
         for class_id in (i for i, _ in scene.shares() if i in shown):
             outline_class(overlay, scene.mask == class_id, palette[class_id].tolist())
+    if style.zones and result.findings.scan:
+        draw_ground(overlay, result.findings.scan, order)
     if style.zones:
         zones = [
             (

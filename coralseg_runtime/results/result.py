@@ -6,13 +6,18 @@ import time
 from dataclasses import dataclass, field
 from typing import Any, Mapping
 
+import numpy as np
+
 from ..event import Event
 from ..frame import Frame
+from ..ground import Ground, Scan
 from ..imaging.areas import area_of
 from ..imaging.obscured import is_obscured
 from ..zones import ZoneStatus
 from .regions import Region
 from .scene import Scene
+
+ALL_BLIND = np.ones((1, 1), bool)
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +27,9 @@ class Findings:
     obscured: bool | None = None  # None outside a stream, where it is judged only when asked
     zones: Mapping[str, ZoneStatus] = field(default_factory=dict)
     blind_zones: frozenset[str] = frozenset()  # whose coverage says nothing
+    blind_cells: np.ndarray | None = None  # over the frame; all of it if obscured or in doubt
+    ground: Ground | None = None
+    scan: Scan | None = None  # None also if that ground does not suit the picture
     problems: tuple[str, ...] = ()
 
 
@@ -40,6 +48,10 @@ class Result:
     def obscured(self) -> bool:
         judged = self.findings.obscured
         return is_obscured(self.frame.image) if judged is None else judged
+
+    @property
+    def blind_cells(self) -> np.ndarray | None:
+        return ALL_BLIND if self.obscured else self.findings.blind_cells
 
     @property
     def latency_ms(self) -> float:
@@ -61,12 +73,16 @@ class Result:
             "obscured": self.obscured,
             "coverage": {name: round(share, 8) for name, share in scene.coverages().items()},
             "zones": {name: status.to_dict() for name, status in zones.items()} or None,
+            "nearest": self._nearest() if self.findings.ground else None,
             "events": [event.to_dict() for event in self.events] or None,
             "instances": None if scene.instances is None else self._instance_records(),
             "path": frame.path,
             "position_s": frame.position_s and round(frame.position_s, 3),
         }
         return {key: value for key, value in record.items() if value is not None}
+
+    def _nearest(self) -> dict[str, Any]:
+        return self.findings.scan.to_dict() if self.findings.scan else {"state": "unknown"}
 
     def _instance_records(self) -> list[dict[str, Any]]:
         whole = area_of(None, None, self.frame.size_hw)

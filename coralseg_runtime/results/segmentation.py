@@ -13,6 +13,7 @@ from ..drawing.style import DEFAULT_OPACITY, Style
 from ..errors import ModelError, UsageError
 from ..event import Event
 from ..frame import Frame, checked_color
+from ..ground import Ground, Scan, scan_of
 from ..imaging.areas import Area, area_of
 from ..imaging.axis import Axis
 from ..imaging.overlay import select
@@ -188,6 +189,31 @@ class Segmentation:
         classes, area = self._scene.classes, self._area(region, units)
         ids = classes.foreground if name is None else classes.ids_of(name)
         return self._scene.regions(ids, area, min_area)
+
+    def scan(
+        self,
+        ground: Ground | None = None,
+        free: Names | None = None,
+        *,
+        max_range_m: float | None = None,
+    ) -> Scan:
+        """For each direction, the distance to the first ground that is of no `free` class.
+
+            scan = result.scan(Ground(height_m=0.5, pitch_deg=12, fov_deg=70), "floor")
+            scan.angles_rad, scan.ranges_m  # left is positive; inf is free, and NaN is unseen
+
+        `ground` is by default the stream's, and the other two are that ground's own.
+        Raises UsageError if no ground within that range is in view.
+        """
+        ground = ground or self._result.findings.ground
+        if isinstance(ground, Ground) and free is None:
+            free = ground.free
+        if not isinstance(ground, Ground) or free is None:
+            raise UsageError('scan needs a Ground and its free classes: scan(ground, "floor").')
+        if max_range_m is not None:
+            ground = replace(ground, max_range_m=max_range_m)
+        ids = self._scene.classes.ids_of(free)
+        return scan_of(ground, self.frame, self._scene.mask, ids, self._result.blind_cells)
 
     def overlay(
         self,

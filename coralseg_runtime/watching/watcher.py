@@ -7,11 +7,13 @@ from typing import Iterable
 
 from ..errors import UsageError
 from ..freshness import longest_gap_s
+from ..ground import Ground
 from ..imaging.obscured import is_obscured
 from ..labels.classes import Classes
-from ..results.result import Findings, Result
+from ..results.result import ALL_BLIND, Findings, Result
 from ..results.scene import Scene
 from ..zones import Zone, ZoneStatus
+from .ground_watch import GroundWatch
 from .smoother import Smoother
 from .zone_watch import ZoneWatch
 
@@ -34,7 +36,12 @@ class Watcher:
         self._smoother = Smoother(max_fps) if smooth else None
         self._changing = threading.Lock()
         self._zones: dict[str, ZoneWatch] = {}  # replaced whole, so it is read without a lock
+        self._ground: GroundWatch | None = None
         self.set_zones(zones)
+
+    def set_ground(self, ground: Ground | None) -> None:
+        """Raises UsageError, and then changes nothing."""
+        self._ground = None if ground is None else GroundWatch(ground, self._classes)
 
     def set_zones(self, zones: Iterable[Zone]) -> None:
         """A zone that is as it was keeps its state. Raises UsageError, and then changes nothing."""
@@ -61,11 +68,16 @@ class Watcher:
         obscured, watches = is_obscured(scene.frame.image, self._is_turned), self._zones
         is_blind = obscured or bool(doubt)
         zones = {name: w.update(scene, is_blind, at_s, age_s) for name, w in watches.items()}
-        problems = (_OBSCURED if obscured else doubt, _slowness(watches.values()))
+        blind_cells, ground = ALL_BLIND if is_blind else None, self._ground
+        scan, no_scan = ground.scan(scene, blind_cells) if ground else (None, None)
+        problems = (_OBSCURED if obscured else doubt, _slowness(watches.values()), no_scan)
         findings = Findings(
             obscured=obscured,
             zones=zones,
             blind_zones=frozenset(zones if is_blind else ()),
+            blind_cells=blind_cells,
+            ground=ground.ground if ground else None,
+            scan=scan,
             problems=tuple(filter(None, problems)),
         )
         return Result(scene, self._camera, findings)

@@ -1,0 +1,27 @@
+"""Scans each scene of a stream that has a ground."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..errors import UsageError
+from ..ground import Ground, Scan, scan_of
+from ..labels.classes import Classes
+from ..results.scene import Scene
+
+
+class GroundWatch:
+    def __init__(self, ground: Ground, classes: Classes) -> None:
+        if not (isinstance(ground, Ground) and ground.free):
+            raise UsageError(
+                "A stream's ground must be a Ground that names the classes to drive on, such as "
+                "Ground(height_m=0.5, pitch_deg=12, fov_deg=70, free='floor')."
+            )
+        self.ground, self._free = ground, classes.ids_of(ground.free)
+
+    def scan(self, scene: Scene, blind: np.ndarray | None) -> tuple[Scan | None, str | None]:
+        """Or else the problem. It does not end the stream, as a ground may change during a run."""
+        try:
+            return scan_of(self.ground, scene.frame, scene.mask, self._free, blind), None
+        except UsageError as error:
+            return None, str(error)
