@@ -1,37 +1,101 @@
-"""Tells a picture that shows nothing, as through a covered lens, from a dim or plain one."""
+"""Tells where a camera is blind, as through a covered or smeared lens, from a dim or plain scene.
+
+It reads 128 x 128 pixels spread over the picture. Levels are of grey, from 0 to 255.
+"""
 
 from __future__ import annotations
+
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-_CELLS_WH, _SAMPLES = (16, 10), 6  # each cell is the mean of 6 x 6 pixels spread over it
-_MARGIN = 10  # the top and bottom tenths are left out, as cameras print the time there
-_LEAST_FEATURE = 2.0  # in levels of 255
-_NOISE_FEATURE = 0.7  # the most that noise makes of a cell, for each level between two samples
+LEAST_HW = (128, 128)  # a larger picture tells it no more
+_MARGIN = 12  # the top and bottom tenths are no sign of a scene, as cameras print the time there
+
+_BURNT_OUT = 247
+_LEAST_UNLIT, _MOST_UNLIT = 11, 22  # a picture with nine tenths below this has no light
+_MOST_BLACK = 15  # in one that has
+_BLACK_SHARE = 0.1  # both rise with the brightest parts, by this share of their level
+_PATCH, _FLAT = np.ones((5, 5), np.uint8), 6  # a shadow that is smaller or varies more is a scene
+_MOST_BLIND = 0.98  # of the cells
+
+_LEAST_FEATURE = 2.0
+_NOISE_FEATURE = 0.7  # the most that noise makes of a cell, for each level of it
 _GLOW_FEATURE = 0.04  # the most that light through a cover does, for each level of its range
+_NOISE_EDGE = 5.0  # the sharpest edge that noise makes, for each level of it
+# Edges, for each level of the picture's range. Real scenes have 0.3 or more.
+_LEAST_EDGE, _MOST_NOISE_EDGE = 0.06, 0.12
+
+
+class Sight(NamedTuple):
+    is_blank: bool  # it shows nothing
+    is_smeared: bool
+    blind_cells: np.ndarray  # bool, laid evenly over the picture: nearly black, or burnt out
+
+    @property
+    def is_obscured(self) -> bool:
+        return self.is_blank or self.is_smeared
+
+
+def sight_of(image: np.ndarray, is_turned: bool = False) -> Sight:
+    """`is_turned` says that the camera's own top and bottom are now the picture's sides."""
+    colors = cv2.resize(image, LEAST_HW, interpolation=cv2.INTER_NEAREST)
+    grey = cv2.cvtColor(colors, cv2.COLOR_RGB2GRAY)  # red and blue may as well change places
+    blind = _blind_cells(_halved(grey), peak=cv2.norm(colors, cv2.NORM_INF))
+    if cv2.countNonZero(blind) > _MOST_BLIND * blind.size:
+        return Sight(True, False, blind > 0)
+    middle = (cv2.transpose(grey) if is_turned else grey)[_MARGIN:-_MARGIN]
+    edges = cv2.absdiff(middle, cv2.blur(middle, (3, 3)))[1:-1, 1:-1]
+    sharpest, levels = cv2.norm(edges, cv2.NORM_INF), _range_of(_halved(middle))
+    if _is_featureless(middle, sharpest, _noise_of(middle, min(image.shape[:2]))):
+        return Sight(True, False, blind > 0)
+    from_noise = min(1 + _NOISE_EDGE * cv2.mean(edges)[0], _MOST_NOISE_EDGE * levels)
+    return Sight(False, sharpest < _LEAST_EDGE * levels + from_noise, blind > 0)
 
 
 def is_obscured(image: np.ndarray, is_turned: bool = False) -> bool:
-    """True if no cell stands out from its neighbours, beyond what noise and vignetting do.
+    return sight_of(image, is_turned).is_obscured
 
-    `is_turned` says that the camera's own top and bottom are now the picture's sides.
-    """
-    margin = image.shape[is_turned] // _MARGIN
-    kept = slice(margin, image.shape[is_turned] - margin)
-    middle = image[:, kept] if is_turned else image[kept]
-    cells_wh = _CELLS_WH[::-1] if is_turned else _CELLS_WH
-    size_wh = (cells_wh[0] * _SAMPLES, cells_wh[1] * _SAMPLES)
-    samples = cv2.resize(middle, size_wh, interpolation=cv2.INTER_NEAREST)
+
+def _blind_cells(cells: np.ndarray, peak: float) -> np.ndarray:
+    """At dusk all is dim, so black is judged against the rest. A lamp or a clock lights nothing."""
+    darker = cv2.calcHist([cells], [0], None, [256], [0, 256]).cumsum()
+    most, bright = darker.searchsorted([0.9 * cells.size, 0.98 * cells.size]).tolist()
+    unlit = min(max(_BLACK_SHARE * peak, _LEAST_UNLIT), _MOST_UNLIT)
+    if most <= unlit:
+        return cv2.inRange(cells, (0,), (unlit,))
+    highest, lowest = cv2.dilate(cells, _PATCH), cv2.erode(cells, _PATCH)
+    black = int(min(_BLACK_SHARE * bright, _MOST_BLACK))
+    is_blind = ((highest <= black) & (highest - lowest <= _FLAT)) | (lowest >= _BURNT_OUT)
+    return cv2.dilate(is_blind.view(np.uint8), _PATCH)
+
+
+def _noise_of(grey: np.ndarray, pictures_side: int) -> float:
     # In a small picture, samples lie so close that they share their noise.
-    crowding = max(1.0, 3 * len(samples) / len(middle))
-    apart = min(_SAMPLES, round(crowding))
+    crowding = max(1.0, 2 * LEAST_HW[0] / pictures_side)
+    apart = min(8, round(crowding))
     # Both ways, as a sensor in the dark shows bands along its rows or its columns.
-    pairs = (samples[apart:], samples[:-apart]), (samples[:, apart:], samples[:, :-apart])
-    noise = max(max(cv2.mean(cv2.absdiff(*pair))) for pair in pairs) * min(2, crowding**0.5)
-    without_hot_pixels = cv2.medianBlur(samples, 3).astype(np.float32)
-    cells = cv2.resize(without_hot_pixels, cells_wh, interpolation=cv2.INTER_AREA)
-    across = np.abs(np.diff(cells, 2, axis=1)).max() / 2
-    down = np.abs(np.diff(cells, 2, axis=0)).max() / 2
-    glow = np.ptp(cells, axis=(0, 1)).max()
-    return bool(max(across, down) < _LEAST_FEATURE + _NOISE_FEATURE * noise + _GLOW_FEATURE * glow)
+    pairs = (grey[apart:], grey[:-apart]), (grey[:, apart:], grey[:, :-apart])
+    return max(cv2.norm(*pair, cv2.NORM_L1) for pair in pairs) / grey.size * min(2, crowding**0.5)
+
+
+def _is_featureless(grey: np.ndarray, sharpest: float, noise: float) -> bool:
+    """Whether nothing stands out from its neighbours, beyond what noise and vignetting do."""
+    without_hot_pixels = cv2.medianBlur(grey, 3)
+    cells = _halved(_halved(_halved(without_hot_pixels)).astype(np.float32))
+    levels, least = _range_of(cells), _LEAST_FEATURE + _NOISE_FEATURE * noise
+    if levels > least and sharpest > 2 * _LEAST_FEATURE + _NOISE_EDGE * noise:
+        return False  # as of a plain floor at dusk, with some specks
+    across = cv2.norm(cells[:, 2:] + cells[:, :-2], 2 * cells[:, 1:-1], cv2.NORM_INF) / 2
+    down = cv2.norm(cells[2:] + cells[:-2], 2 * cells[1:-1], cv2.NORM_INF) / 2
+    return max(across, down) < least + _GLOW_FEATURE * levels
+
+
+def _halved(values: np.ndarray) -> np.ndarray:
+    return cv2.resize(values, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+
+
+def _range_of(values: np.ndarray) -> float:
+    lowest, highest, _, _ = cv2.minMaxLoc(values)
+    return highest - lowest
