@@ -17,7 +17,7 @@ from ..sinks.base import Output, Painter
 from ..sinks.events.saving import EventSaver, SavedEvents, prepare_events
 from ..sinks.files.overlays import names_folder
 from ..sinks.files.plan import FilePlan
-from ..sinks.window import Window, why_no_window
+from ..sinks.window import Display, why_no_window
 from ..sources.base import FileSource
 from ..stream.core import StreamCore
 from .places import citing
@@ -53,7 +53,7 @@ class SiteOutputs:
         shows = has_defaults and not is_named and not all(files)
         self._check_reports()
         self.files: list[list[Output]] = []  # for each camera
-        self.windows: list[Window | None] = []
+        self.windows: list[Display | None] = []
         for camera, its_files, paint in zip(settings.cameras, files, self._painters):
             self.files.append(self._file_outputs(camera, its_files, paint, prints))
             self.windows.append(_window(paint, camera.display, shows))
@@ -157,8 +157,8 @@ class SiteOutputs:
         return text
 
 
-def _window(paint: Painter, is_required: bool, by_default: bool) -> Window | None:
+def _window(paint: Painter, is_required: bool, by_default: bool) -> Display | None:
     obstacle = why_no_window()
     if is_required and obstacle:
         raise OutputError(obstacle)
-    return Window(paint, is_required) if is_required or (by_default and not obstacle) else None
+    return Display(paint, is_required) if is_required or (by_default and not obstacle) else None

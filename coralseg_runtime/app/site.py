@@ -168,12 +168,13 @@ class Site:
 
     def _note_camera_end(self, core: StreamCore, error: BaseException | None) -> None:
         """Its files are finished. One camera's failure leaves the others running."""
-        if len(self._cores) > 1:
-            core.stop()
-        if len(self._cores) > 1 and isinstance(core.error, SourceError):
+        has_several = len(self._cores) > 1
+        if has_several and isinstance(core.error, SourceError):
             log.error("%s: %s", core.name, core.error)
         else:
             error = error or core.error
+        if error or has_several:
+            _end_with(core, error)
         self._errors += [error] if error else []
         self._running.discard(core)
         self._news.put(None)
@@ -199,11 +200,8 @@ class Site:
         return bool(self._frames) and one_is_done and all(are_lost)
 
     def _end_streams(self) -> None:
-        failure = self._failure
         for core in self._running.copy():
-            if failure:
-                core.fail(failure)  # so that a program's next read raises it
-            core.stop()
+            _end_with(core, self._failure)
         self._finish_outputs()
         if not (self._errors or self._is_closing):
             self._errors += filter(None, [_failure_of(self._cores)])
@@ -249,6 +247,13 @@ class _Lead(InStep):
             self._written += 1
         if self._written == self._frames:
             self._stream.finish()
+
+
+def _end_with(core: StreamCore, error: BaseException | None) -> None:
+    """A failure is raised by the program's next read of the stream."""
+    if error and not isinstance(error, Stopped):
+        core.fail(error)
+    core.stop()
 
 
 def _configuration_of(config: object) -> Configuration:

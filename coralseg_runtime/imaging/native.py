@@ -26,7 +26,7 @@ _PLACE = np.dtype([("from", "i4"), ("to", "i4"), ("cell_end", "i4"), ("weight", 
 _LONGEST_SIDE = 1 << 28  # positions are int32, and a row's bytes must fit a 32-bit size
 
 
-class _Grid(ctypes.Structure):
+class _KernelGrid(ctypes.Structure):
     _fields_ = (
         *((name, ctypes.c_void_p) for name in ("winners", "scores", "rows", "columns")),
         *((name, ctypes.c_int32) for name in ("width", "classes", "type", "rounded")),
@@ -60,7 +60,7 @@ def decode(
     down = _places(rows, height, values.shape[0], are_ids)
     across = _places(columns, width, values.shape[1], are_ids)
     pointers = map(_address, (winners, scores, down, across))
-    grid = _Grid(*pointers, values.shape[1], classes, score_type, bool(rounded), columns.step)
+    grid = _KernelGrid(*pointers, values.shape[1], classes, score_type, bool(rounded), columns.step)
     return _render(ctypes.byref(grid), np.empty(size_hw, np.uint8), count, tinting)
 
 

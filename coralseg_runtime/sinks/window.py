@@ -33,7 +33,7 @@ def why_no_window() -> str | None:
     return None
 
 
-class Window(Output):
+class Display(Output):
     """A thread feeds it the newest picture, so a slow screen never slows the run."""
 
     name = "The window"

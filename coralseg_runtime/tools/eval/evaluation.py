@@ -12,7 +12,7 @@ import numpy as np
 from ...errors import InputError, UsageError
 from ...model.description import Description
 from ...model.normalization import USUAL
-from ...segmenter import Segmenter
+from ...segmenter import Segmenter, description_of
 from .ground_truth import IGNORE, Numbering
 from .labelled import LabelledPictures, read_labelled_for
 from .numbering import explain
@@ -81,7 +81,7 @@ def evaluate(
 ) -> dict[str, Any]:
     """`options` are Segmenter's keywords."""
     with Segmenter(**options) as segmenter:
-        pictures = read_labelled_for(_description(segmenter).classes, images, masks, numbering)
+        pictures = read_labelled_for(description_of(segmenter).classes, images, masks, numbering)
         return _score(segmenter, pictures, numbering, progress)
 
 
@@ -96,7 +96,7 @@ def sweep(
     ranking: list[dict[str, Any]] = []
     level = log.level
     with Segmenter(**options) as as_set:  # keeps the TPU open between trials
-        description = _description(as_set)
+        description = description_of(as_set)
         pictures = read_labelled_for(description.classes, images, masks, numbering)
         try:
             for trial in progress(_trials(description), "trials"):
@@ -131,10 +131,6 @@ def compare_with_cpu(
             scores.add(reference, result.mask, result.device)
             worst = min(worst, (float(np.mean(reference == result.mask)), str(picture)))
     return {**scores.report(), "worst": {"path": worst[1], "pixel_accuracy": worst[0]}}
-
-
-def _description(segmenter: Segmenter) -> Description:
-    return segmenter._pipeline.description
 
 
 def _score(
