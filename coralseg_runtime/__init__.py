@@ -16,7 +16,7 @@ from .errors import (
     UsageError,
 )
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 __all__ = [
     "CoralSegError",
     "DeviceError",

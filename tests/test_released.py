@@ -1,4 +1,4 @@
-"""What release 0.1.0 promised: names, keywords, flags, JSON keys, routes, metrics, settings files.
+"""What release 6feba15 promised: names, keywords, flags, JSON keys, routes, metrics, settings files.
 
 Programs depend on each literal here, so add to this file and never weaken it. Later releases may
 add names and keys, which is why nothing here says that there are no others. It uses only the
