@@ -1,5 +1,6 @@
 """Every layout of YOLO-seg gives the right instances."""
 
+import itertools
 import tracemalloc
 
 import cv2
@@ -7,12 +8,13 @@ import numpy as np
 import pytest
 from PIL import Image
 from support import plain
-from tiny_yolo import GREEN, RED, STEP, Box, save_compiled, save_yolo
+from tiny_yolo import GREEN, RED, STEP, Box, save_compiled, save_yolo, table_of
 
 from coralseg_runtime import ModelError, Segmenter
 from coralseg_runtime.engine.runtime import LITERT, import_runtime, runtime_for
 from coralseg_runtime.frame import Frame
 from coralseg_runtime.imaging.axis import Axis
+from coralseg_runtime.imaging.fit import Placement
 from coralseg_runtime.model.loading import load_model
 from coralseg_runtime.model.plan import plans_for
 from coralseg_runtime.results.instances import Detections
@@ -110,8 +112,34 @@ def test_nms_is_within_a_class(family, settings, scores):
         Box((0, 0, 0.9, 1), 0.8),
         Box((0, 0, 1, 1), 0.6, class_id=1),
     ]
-    regions = found(boxes, settings=settings, family=family).regions()
-    assert sorted((r.score for r in regions), reverse=True) == pytest.approx(scores)
+    # Four objects behind one another: each has a prototype, and so a mask, of its own.
+    task = task_of(save_yolo("m.tflite", [], family), **settings)
+    table = table_of(
+        [box._replace(prototype=n) for n, box in enumerate(boxes)], family, (64, 64), 3
+    )
+    stripes = np.tile(np.eye(4, 32, dtype=np.float32).repeat(4, 0)[:, None] - 0.5, (1, 16, 1))
+    stripes = stripes.transpose(2, 0, 1) if family == "v5" else stripes
+    outputs = (table.T if family == "v8" else table)[None], stripes[None]
+    instances = task.decode(outputs, Placement(Axis(), Axis())).instances((64, 64))
+    assert [instance.score for instance in instances] == pytest.approx(scores)
+
+
+@pytest.mark.parametrize("family", ["v8", "selected"])
+@pytest.mark.parametrize(
+    ("other", "boxes"),
+    [
+        (Box((0.3, 0.1, 0.6, 0.6), 0.5), [(40, 20, 120, 160)]),
+        (Box((0.2, 0.25, 0.6, 0.85), 0.5, class_id=1), [(40, 40, 120, 170)]),
+        (Box((0.3, 0.3, 0.5, 0.6), 0.5), [(40, 40, 120, 160), (60, 60, 100, 120)]),
+        (Box((0.4, 0.2, 0.8, 0.7), 0.5), [(40, 40, 120, 160), (80, 40, 160, 140)]),
+        (Box((0.2, 0.2, 0.6, 0.5), 0.5, class_id=1), [(40, 40, 120, 160), (40, 40, 120, 100)]),
+    ],
+    ids=["twice", "with two classes", "a child in arms", "a neighbour", "a rider"],
+)
+def test_one_object_is_one_instance(family, other, boxes):
+    regions = found([Box((0.2, 0.2, 0.6, 0.8), 0.75), other], family=family).regions()
+    assert [region.box for region in regions] == boxes
+    assert (regions[0].label, regions[0].score) == ("class 1", 0.75)
 
 
 def test_where_instances_overlap_the_higher_score_wins_and_each_stays_whole():
@@ -141,9 +169,11 @@ def test_masks_made_in_boxes_equal_the_whole_frames(size_hw):
     axes = [Axis.between(side, 16) for side in size_hw]
     whole = cv2.resize(grid, size_hw[::-1])
     boxes = np.sort(chance.uniform(-0.2, 1.2, (50, 2, 2)), 1).reshape(-1, 4) * (size_hw[::-1] * 2)
-    ones = np.ones((50, 1), np.float32)
+    one = np.ones((1, 1), np.float32)
+    each = [Detections(one[0], one[0], box[None], one, grid, 0, *axes) for box in boxes]
+    instances = [instance for alone in each for instance in alone.instances(size_hw)]
+    union, ones = np.zeros(size_hw, bool), np.ones((50, 1), np.float32)
     detections = Detections(ones[:, 0], ones[:, 0], boxes, ones, grid, 0, *axes)
-    instances, union = detections.instances(size_hw), np.zeros(size_hw, bool)
     # A mask may lie half a pixel off, so a pixel beside an edge may differ.
     near = np.ones((3, 3), np.uint8)
     is_sure = (cv2.erode(whole, near) > 0) | (cv2.dilate(whole, near) < 0)
@@ -160,7 +190,7 @@ def test_masks_made_in_boxes_equal_the_whole_frames(size_hw):
 
 def test_thousands_of_candidates_are_bounded(caplog):
     chance = np.random.RandomState(0)
-    corners = chance.uniform(0, 0.99, (8400, 2))
+    corners = np.indices((84, 100)).reshape(2, -1).T / 100
     specks = [Box((*at, *(at + 0.01)), chance.uniform(0.3, 1)) for at in corners]
     assert len(found(specks, size_hw=(640, 640)).regions()) == 300 and "dropped" not in caplog.text
 
@@ -222,6 +252,8 @@ def test_real_models_reach_the_person_iou_of_ultralytics(data, caplog, name, ult
             truth = np.array(Image.open(str(path)))
             people = np.zeros(truth.shape, bool)
             result = segmenter.segment(data / "voc/JPEGImages" / f"{path.stem}.jpg")
+            for a, b in itertools.combinations([region.mask for region in result.regions()], 2):
+                assert (a & b).sum() < 0.7 * (a | b).sum(), f"{path.stem} has one object twice"
             for region in result.regions("person"):
                 people |= region.mask
             both += (people & (truth == 15)).sum()

@@ -12,6 +12,11 @@ import numpy as np
 from ..imaging.axis import Axis
 from .prediction import Instance, Prediction
 
+# When two masks are of one object. Within a class, one is mostly inside the other, and not so much
+# smaller that it may be a child in someone's arms.
+_INSIDE, _MOST_TIMES_LARGER = 0.7, 3
+_IOU_ACROSS_CLASSES = 0.7  # they are much the same: a rider lies inside a horse's mask too
+
 
 @dataclass(eq=False)
 class Detections(Prediction):
@@ -36,7 +41,7 @@ class Detections(Prediction):
                 for class_id, score, box, weights in rows
                 if box[0] < box[2] and box[1] < box[3]
             ]
-            self._instances = [instance for instance in found if instance.patch.any()]
+            self._instances = _one_for_each_object(found)
         return self._instances
 
     def mask(self, size_hw: tuple[int, int]) -> np.ndarray:
@@ -70,6 +75,59 @@ class Detections(Prediction):
         )
         # The bits of a float have its sign, and a board's numpy compares integers far faster.
         return enlarged[in_box].view(np.int32) > 0
+
+
+def _one_for_each_object(found: list[Instance]) -> list[Instance]:
+    """Boxes of one object may differ enough to pass NMS, above all in 8 bits, but its masks agree.
+
+    The best keeps its class and score, and gains the others' pixels, of which many are right.
+    """
+    objects: list[Instance] = []
+    areas: list[int] = []
+    boxes = np.zeros((len(found), 4), int)  # the objects', so that a crowd is searched in one step
+    for instance in found:
+        area, box = _area(instance.patch), instance.box
+        touch = ((boxes[:, :2] < box[2:]) & (boxes[:, 2:] > box[:2])).all(axis=1)
+        for place in np.flatnonzero(touch).tolist():
+            if _are_one_object(objects[place], instance, *sorted((area, areas[place]))):
+                objects[place] = joined = _joined(objects[place], instance)
+                areas[place], boxes[place] = _area(joined.patch), joined.box
+                break
+        else:
+            if area:
+                boxes[len(objects)] = box
+                objects.append(instance)
+                areas.append(area)
+    return objects
+
+
+def _are_one_object(a: Instance, b: Instance, smaller_area: int, larger_area: int) -> bool:
+    if larger_area > _MOST_TIMES_LARGER * smaller_area:
+        return False
+    common = (*map(max, a.box[:2], b.box[:2]), *map(min, a.box[2:], b.box[2:]))
+    shared = _area(a.patch[_part(common, a.box)] & b.patch[_part(common, b.box)])
+    if a.class_id == b.class_id:
+        return shared > _INSIDE * smaller_area
+    return shared > _IOU_ACROSS_CLASSES * (smaller_area + larger_area - shared)
+
+
+def _area(patch: np.ndarray) -> int:
+    return int(np.count_nonzero(patch))
+
+
+def _joined(better: Instance, other: Instance) -> Instance:
+    left, top = map(min, better.box[:2], other.box[:2])
+    right, bottom = map(max, better.box[2:], other.box[2:])
+    box, patch = (left, top, right, bottom), np.zeros((bottom - top, right - left), bool)
+    for instance in (better, other):
+        patch[_part(instance.box, box)] |= instance.patch
+    return better._replace(box=box, patch=patch)
+
+
+def _part(inner: Sequence[int], outer: Sequence[int]) -> tuple[slice, slice]:
+    """Where a box lies in the patch of a box around it."""
+    left, top = outer[:2]
+    return slice(inner[1] - top, inner[3] - top), slice(inner[0] - left, inner[2] - left)
 
 
 def _points_around(axis: Axis, start: int, stop: int) -> slice:
