@@ -48,6 +48,10 @@ def int8_if_faster(plan: Plan, graph: Graph) -> Graph | None:
     return to_int8(graph) if plan.optimized and runtime_for("cpu") == LITERT else None
 
 
+def has_nan(values: np.ndarray) -> bool:
+    return values.dtype.kind == "f" and bool(np.isnan(values.max()))
+
+
 class HostGraph:
     """A whole plain model, or the part of a compiled one that the TPU leaves. Thread-safe."""
 
@@ -77,12 +81,26 @@ class HostGraph:
                 self._sessions[pid] = self._next_session(None)
             started = time.perf_counter()
             inputs = self._folded.inputs(inputs, self._table) if self._folded else inputs
-            while True:
-                try:
-                    return Timed(self._sessions[pid].run(inputs), time.perf_counter() - started)
-                except (RuntimeError, ValueError) as error:  # XNNPACK may give up only now
-                    del self._choices[:1]
-                    self._sessions[pid] = self._next_session(error)
+            outputs = self._invoke(pid, inputs)
+            if len(self._choices) > 1 and any(map(has_nan, outputs)):
+                del self._choices[:-1]
+                self._sessions[pid] = self._next_session(None)
+                outputs = self._invoke(pid, inputs)
+                if not any(map(has_nan, outputs)):
+                    log.warning(
+                        "%s gave NaN under XNNPACK, so it now runs without, which is slower. "
+                        "A full-integer export may avoid this.",
+                        self._plan.description.name,
+                    )
+            return Timed(outputs, time.perf_counter() - started)
+
+    def _invoke(self, pid: int, inputs: Sequence[np.ndarray]) -> tuple[np.ndarray, ...]:
+        while True:
+            try:
+                return self._sessions[pid].run(inputs)
+            except (RuntimeError, ValueError) as error:  # XNNPACK may give up only now
+                del self._choices[:1]
+                self._sessions[pid] = self._next_session(error)
 
     def _next_session(self, error: Exception | None) -> Session:
         plan = self._plan
