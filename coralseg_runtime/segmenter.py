@@ -33,6 +33,7 @@ from .stream.live import LiveStream
 from .stream.options import StreamOptions
 from .stream.ordered import OrderedStream
 from .stream_handle import Stream
+from .tasks.grey_check import warn_if_sure_of_grey
 from .watching.watcher import Watcher
 from .zones import Zone
 
@@ -179,6 +180,7 @@ class Segmenter:
             )
         for warning in description.warnings:
             log.warning("%s", warning)
+        warn_if_sure_of_grey(description, engine)
 
 
 def description_of(segmenter: Segmenter) -> Description:

@@ -10,7 +10,10 @@ from tiny_models import EYE, SQUARE, Net
 from tiny_yolo import add_notes
 
 from coralseg_runtime import Segmenter
+from coralseg_runtime.frame import Frame
 from coralseg_runtime.model.loading import load_model
+from coralseg_runtime.model.plan import plans_for
+from coralseg_runtime.tasks import task_for
 
 
 def tflite_metadata(mean, std, label_file):
@@ -87,6 +90,22 @@ def test_a_semantic_models_zip_gives_its_names_and_0_to_1(file):
         assert segmenter.segment(stripes()[0]).coverages() == pytest.approx(
             dict.fromkeys(COLORS, 1 / 3), abs=0.02
         )
+
+
+def test_an_ultralytics_semantic_model_gets_its_centred_padding():
+    path = add_notes(Net(SQUARE).mix(EYE).save("m.tflite"), COLORS, "semantic")
+    picture = np.vstack([plain(0, 32, 128), plain(1, 32, 128)])
+    with Segmenter(path) as segmenter:
+        assert segmenter.segment(picture).mask[[1, 30, 34, 62], 64].tolist() == [0, 0, 1, 1]
+    description = load_model(path, {}).description
+    tensor, _ = task_for(plans_for(description, True)[0]).prepare(Frame(picture, "rgb", 0, 0))
+    assert np.rint(255 * tensor.reshape(64, 64, 3)[[15, 16, 47, 48], 0, 0]).tolist() == [
+        114,
+        220,
+        40,
+        114,
+    ]
+    assert load_model(path, {"fit": "stretch"}).description.settings.fit == "stretch"
 
 
 @pytest.mark.parametrize(

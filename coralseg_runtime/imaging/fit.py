@@ -11,6 +11,7 @@ import numpy as np
 from .axis import Axis
 
 _PADDING = 128  # mid-grey, which DeepLab was trained with
+_ULTRALYTICS_PADDING = 114
 _TILE_OVERLAP = 0.25
 
 
@@ -28,6 +29,23 @@ def fit_frame(
     new_h, new_w = size_hw if fit == "stretch" else _within((height, width), size_hw)
     pixels = _pad(_resize(image, new_h, new_w), size_hw)
     return pixels, Placement(Axis.between(height, new_h), Axis.between(width, new_w))
+
+
+def fit_as_ultralytics(
+    image: np.ndarray, size_hw: tuple[int, int], fit: str
+) -> tuple[np.ndarray, Placement]:
+    """As its models are trained: in one bilinear step, and with the padding on both sides."""
+    height, width = image.shape[:2]
+    new_h, new_w = size_hw if fit == "stretch" else _within((height, width), size_hw)
+    top, left = (size_hw[0] - new_h) // 2, (size_hw[1] - new_w) // 2
+    margins = top, size_hw[0] - new_h - top, left, size_hw[1] - new_w - left
+    pixels = cv2.resize(image, (new_w, new_h))
+    pixels = cv2.copyMakeBorder(
+        pixels, *margins, cv2.BORDER_CONSTANT, value=(_ULTRALYTICS_PADDING,) * 3
+    )
+    rows = Axis.between(height, new_h).then(Axis(1, top))
+    columns = Axis.between(width, new_w).then(Axis(1, left))
+    return pixels, Placement(rows, columns)
 
 
 def cut_tiles(image: np.ndarray, size_hw: tuple[int, int]) -> Iterator[tuple[int, int, np.ndarray]]:

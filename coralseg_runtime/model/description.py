@@ -39,6 +39,7 @@ class Description:
     classes: Classes
     assumptions: list[str]
     warnings: list[str]
+    is_from_ultralytics: bool = False  # whose padding is centred
     head: Head | None = None
 
     @property
@@ -103,7 +104,16 @@ def _describe_semantic(
     assumptions = _assumptions(settings, origins, picture, calibrated_input)
     assumptions += [] if named else [_UNNAMED]
     return Description(
-        name, graph, picture, output, settings, origins, classes, assumptions, warnings
+        name,
+        graph,
+        picture,
+        output,
+        settings,
+        origins,
+        classes,
+        assumptions,
+        warnings,
+        metadata.is_from_ultralytics,
     )
 
 
@@ -138,7 +148,17 @@ def _describe_instances(
     warnings += head_warnings(graph, head, picture)
     assumed = [] if named else [_UNNAMED]
     return Description(
-        name, graph, picture, head.prototypes, settings, origins, classes, assumed, warnings, head
+        name,
+        graph,
+        picture,
+        head.prototypes,
+        settings,
+        origins,
+        classes,
+        assumed,
+        warnings,
+        is_from_ultralytics=True,
+        head=head,
     )
 
 
@@ -178,6 +198,8 @@ def _source_of(output: Layout, twins: list[Graph]) -> tuple[Graph, Layout]:
 
 def _from_metadata(metadata: Metadata) -> dict[str, Any]:
     values: dict[str, Any] = {"labels": list(metadata.labels)} if metadata.labels else {}
+    if metadata.is_from_ultralytics:
+        values["fit"] = "pad"
     normalize = as_text(metadata.mean, metadata.std)
     try:
         Normalization.parse(normalize)

@@ -23,6 +23,7 @@ class Metadata(NamedTuple):
     std: tuple[float, ...] = ()
     labels: tuple[str, ...] = ()
     damaged: bool = False
+    is_from_ultralytics: bool = False
 
 
 def read_metadata(twins: Sequence[Graph], output_position: int) -> Metadata:
@@ -50,7 +51,9 @@ def _from_export_notes(content: bytes) -> Metadata | None:
     except (*DAMAGE, AttributeError, KeyError, SyntaxError, MemoryError, RecursionError):
         return Metadata(damaged=True)
     labels = tuple(map(str, names))
-    return Metadata((0,), (255,), labels) if "task" in notes else Metadata(labels=labels)
+    if "task" not in notes:
+        return Metadata(labels=labels)
+    return Metadata((0,), (255,), labels, is_from_ultralytics=True)
 
 
 def _from_tflite_metadata(graph: Graph, output_position: int) -> Metadata | None:

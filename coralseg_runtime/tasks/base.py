@@ -6,10 +6,11 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
+from ..engine.host import has_nan
 from ..errors import ModelError
 from ..frame import Frame
 from ..graph.structure import Layout
-from ..imaging.fit import Placement
+from ..imaging.fit import Placement, fit_as_ultralytics, fit_frame
 from ..imaging.scale import input_table, to_tensor
 from ..model.normalization import Normalization
 from ..model.plan import Plan
@@ -26,10 +27,12 @@ class Task(ABC):
         tensor = layout.tensor
         self._table = input_table(mean, std, tensor.dtype, tensor.scale, tensor.zero_point)
         self._color = "grey" if layout.channels == 1 else self._settings.channel_order
+        self._fit = fit_as_ultralytics if plan.description.is_from_ultralytics else fit_frame
 
-    @abstractmethod
     def prepare(self, frame: Frame) -> tuple[np.ndarray, Placement]:
         """The model's input, and where the frame lies in it."""
+        pixels, placement = self._fit(frame.image, self._input.size_hw, self._settings.fit)
+        return self.tensor(pixels, frame.color), placement
 
     @abstractmethod
     def decode(self, outputs: tuple[np.ndarray, ...], placement: Placement) -> Prediction:
@@ -52,7 +55,7 @@ class Task(ABC):
 
     def _refuse_nan(self, values: np.ndarray) -> None:
         """Nonsense must not decode to a mask of class 0, which would look like an empty scene."""
-        if values.dtype.kind == "f" and np.isnan(values.max()):
+        if has_nan(values):
             raise ModelError(
                 f"{self._name} gave NaN. Check --normalize, and the model's conversion."
             )

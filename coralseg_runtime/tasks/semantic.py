@@ -8,9 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from ..errors import ModelError
-from ..frame import Frame
 from ..imaging.axis import Axis
-from ..imaging.fit import Placement, fit_frame
+from ..imaging.fit import Placement
 from ..model.plan import Plan
 from ..model.score_kinds import kind_shown_by
 from ..results.grid import Grid
@@ -40,10 +39,6 @@ class SemanticTask(Task):
             Axis.between(declared, points, plan.cut_align) if plan.cut_align else Axis()
             for declared, points in zip(declared_hw, plan.output.size_hw)
         ]
-
-    def prepare(self, frame: Frame) -> tuple[np.ndarray, Placement]:
-        pixels, placement = fit_frame(frame.image, self._input.size_hw, self._settings.fit)
-        return self.tensor(pixels, frame.color), placement
 
     def decode(self, outputs: tuple[np.ndarray, ...], placement: Placement) -> Grid:
         values, tensor = self._as_grid(outputs[0], self._output), self._output.tensor

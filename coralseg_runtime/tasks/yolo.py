@@ -2,24 +2,19 @@
 
 from __future__ import annotations
 
-import logging
-
 import cv2
 import numpy as np
 
 from ..errors import ModelError
-from ..frame import Frame
 from ..imaging.axis import Axis
 from ..imaging.fit import Placement
 from ..labels.classes import MOST_CLASSES
 from ..model.plan import Plan
 from ..model.yolo import MOST_INSTANCES, SELECTED, V5, Head
 from ..results.instances import Detections
+from ..system.log_once import LogOnce
 from .base import Task
 
-log = logging.getLogger("coralseg")
-
-_GREY = (114, 114, 114)  # the padding that YOLO is trained with
 _LARGEST_SHARE = 4  # a box with a larger number is in pixels, as in a few exports
 _OUTWARDS = np.array([-1, -1, 1, 1])
 # These bound a frame's time and memory.
@@ -37,27 +32,12 @@ class YoloTask(Task):
             Axis.between(pixels, points)
             for pixels, points in zip(self._input.size_hw, head.prototypes.size_hw)
         ]
-        self._warned: set[str] = set()
-
-    def prepare(self, frame: Frame) -> tuple[np.ndarray, Placement]:
-        (height, width), (input_h, input_w) = frame.size_hw, self._input.size_hw
-        new_h, new_w = input_h, input_w
-        if self._settings.fit == "pad":
-            scale = min(input_h / height, input_w / width)
-            new_h, new_w = max(1, round(height * scale)), max(1, round(width * scale))
-        top, left = (input_h - new_h) // 2, (input_w - new_w) // 2
-        margins = top, input_h - new_h - top, left, input_w - new_w - left
-        pixels = cv2.resize(frame.image, (new_w, new_h))  # in one bilinear step, as in training
-        pixels = cv2.copyMakeBorder(pixels, *margins, cv2.BORDER_CONSTANT, value=_GREY)
-        rows = Axis.between(height, new_h).then(Axis(1, top))
-        columns = Axis.between(width, new_w).then(Axis(1, left))
-        return self.tensor(pixels, frame.color), Placement(rows, columns)
+        self._once = LogOnce()
 
     def decode(self, outputs: tuple[np.ndarray, ...], placement: Placement) -> Detections:
-        head, layout = self._head, self._head.prototypes
-        table = outputs[0][0] if head.candidates_first else outputs[0][0].T
+        layout = self._head.prototypes
         prototypes = self._as_grid(outputs[1], layout)
-        candidates, scores = self._confident(table)
+        candidates, scores = self.confident(outputs)
         if len(candidates):
             self._refuse_nan(candidates)
             self._refuse_nan(prototypes)
@@ -77,8 +57,9 @@ class YoloTask(Task):
             columns,
         )
 
-    def _confident(self, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def confident(self, outputs: tuple[np.ndarray, ...]) -> tuple[np.ndarray, np.ndarray]:
         """The rows above the threshold as real numbers, and their scores, the highest first."""
+        table = outputs[0][0] if self._head.candidates_first else outputs[0][0].T
         family, threshold = self._head.family, self._settings.threshold
         if family in (SELECTED, V5):
             scores = self._real(table[:, 4])
@@ -124,9 +105,9 @@ class YoloTask(Task):
         sizes = boxes[:, 2:] - boxes[:, :2]
         kept = np.flatnonzero(sizes.min(axis=1) > 0)
         if len(boxes) and len(kept) <= len(boxes) / 2:  # a sound model gives a few, for specks
-            self._warn_once(
-                "gave confident boxes that have no size, which are dropped. Unless the objects "
-                "are tiny, quantisation has ruined its head: export it again."
+            self._once.warning(
+                f"{self._name} gave confident boxes that have no size, which are dropped. Unless "
+                "the objects are tiny, quantisation has ruined its head: export it again."
             )
         if self._settings.iou is not None and len(kept) > 1:
             apart = class_ids[:, None] * np.ptp(boxes)  # so that classes never overlap
@@ -147,9 +128,10 @@ class YoloTask(Task):
         shares = np.diff(np.clip(corners / frame_wh, 0, 1), axis=1).prod(axis=2).ravel()
         room = np.count_nonzero(shares.cumsum() <= _MOST_FRAMES_OF_BOXES)
         if room < len(boxes):
-            self._warn_once(
-                f"found boxes that together cover the frame over {_MOST_FRAMES_OF_BOXES} times, "
-                "so the least confident are dropped. Raise --threshold."
+            self._once.warning(
+                f"{self._name} found boxes that together cover the frame over "
+                f"{_MOST_FRAMES_OF_BOXES} times, so the least confident are dropped. "
+                "Raise --threshold."
             )
         return corners[:room].reshape(-1, 4)
 
@@ -158,8 +140,3 @@ class YoloTask(Task):
         return (
             (real - tensor.zero_point) * np.float32(tensor.scale) if tensor.is_quantized else real
         )
-
-    def _warn_once(self, text: str) -> None:
-        if text not in self._warned:
-            self._warned.add(text)
-            log.warning("%s %s", self._name, text)
