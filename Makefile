@@ -28,9 +28,10 @@ test-arm:
 	tests/a53/setup.sh $(A53_RIG) .
 	tests/a53/run.sh $(A53_RIG) $(ARGS)
 
-count-arm:
+count-arm: $(VENV)/installed-test
 	tests/a53/setup.sh $(A53_RIG) .
-	tests/a53/count.sh $(A53_RIG)
+	benchmarks/count.sh $(A53_RIG)
+	PYTHONPATH=tests $(VENV)/bin/python benchmarks/whole_run.py memory
 
 test-boot: $(VENV)/installed-test
 	tests/boot/setup.sh $(BOOT_ROOT)
@@ -47,6 +48,7 @@ soak: $(VENV)/installed-test
 
 figures: $(VENV)/installed-test
 	PYTHONPATH=tests $(VENV)/bin/python benchmarks/figures.py $(ARGS)
+	$(if $(ARGS),,PYTHONPATH=tests $(VENV)/bin/python benchmarks/whole_run.py)
 
 # An editable install follows the Python files by itself, but not these.
 $(VENV)/installed: pyproject.toml $(wildcard setup.py $(addprefix coralseg_runtime/,*.[ch] */*.[ch] */*/*.[ch]))

@@ -11,7 +11,7 @@ from typing import Callable, Iterator
 from .engine.base import Engine
 from .engine.leases import Requester, Slot
 from .errors import DeviceError, InputError
-from .frame import Frame
+from .frame import Frame, Size
 from .imaging.fit import cut_tiles
 from .model.description import Description
 from .model.plan import Plan
@@ -47,6 +47,10 @@ class Pipeline:
                     self.engine.check_open()
                     raise
                 error.__traceback__ = None  # a cycle, which would keep the dead TPU's memory
+
+    def needed_hw(self, frame_hw: Size) -> Size:
+        """The size at which the model sees a frame."""
+        return frame_hw
 
     def _segment(
         self, take_frame: Callable[[], Frame | None], requester: Requester

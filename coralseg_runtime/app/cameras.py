@@ -30,10 +30,10 @@ def source_of(camera: CameraSettings, config: Path | None) -> FileSource | LiveS
     key = "source" if camera.source else "input" if camera.input else "camera"
     with citing(camera.from_file, key):
         if camera.camera:
-            return open_camera(camera.camera, camera.size, camera.fps)
+            return open_camera(camera.camera, camera.source_options)
         if camera.input:
-            return open_input(camera.input, camera.size, camera.fps, makes_video)
-        return open_source(camera.source, camera.size, camera.fps, makes_video)
+            return open_input(camera.input, camera.source_options, makes_video)
+        return open_source(camera.source, options=camera.source_options, makes_video=makes_video)
 
 
 def check_classes(camera: CameraSettings, classes: Classes) -> None:
@@ -58,7 +58,9 @@ def stream_of(
     segmenter: Segmenter, camera: CameraSettings, source: FileSource | LiveSource, wait: bool
 ) -> StreamCore:
     """Not yet started."""
-    options = StreamOptions(camera.name, "bgr", wait, camera.rotate, camera.max_fps, camera.smooth)
+    options = StreamOptions(
+        camera.name, "bgr", wait, camera.rotate, camera.max_fps, camera.smooth, camera.crop
+    )
     stream = open_stream(segmenter, source, options, camera.zones)
     stream.watcher.set_ground(ground_of(camera))
     return stream

@@ -139,7 +139,8 @@ def _section(entries: dict[str, YamlEntry], folder: Path) -> Section:
 
 
 def _flag(option: Option, entry: YamlEntry) -> Any:
-    text = entry.text()
+    is_list = option.key == "crop" and entry.is_list
+    text = ",".join(item.text() for item in entry.items()) if is_list else entry.text()
     with _refusing(entry):
         value = option.parse(text)
         if option.sets in NAMES:

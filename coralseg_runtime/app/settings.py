@@ -9,10 +9,11 @@ from typing import Any, Sequence
 from ..drawing.style import DEFAULT_OPACITY, Style
 from ..model.normalization import FORMS
 from ..model.settings import CHOICES, NAMES, checked
+from ..sources.options import FROZEN_AFTER_S, LOST_AFTER_S, SourceOptions
 from ..zones import Zone
 from .options import option, options_of
 from .places import Section
-from .values import byte_count, class_names, number, plain_name, rotation, size, tpu_count
+from .values import byte_count, class_names, crop, number, plain_name, rotation, size, tpu_count
 
 MODEL, TRAINED = "model and device", "what the model was trained for"
 SOURCE, FRAMES, OUTPUTS, OVERLAY = "source", "frames", "outputs", "overlay"
@@ -132,11 +133,31 @@ class CameraSettings:
         "the rate to ask of a camera, or of a video made from pictures",
         convert=number(float, 0.1, 1000),
     )
+    lost_after: float = option(
+        LOST_AFTER_S,
+        SOURCE,
+        f"how long a camera may be silent (default: {LOST_AFTER_S:g})",
+        "SECONDS",
+        number(float, 0.1, 86_400),
+    )
+    certificate: str | None = option(
+        None, SOURCE, "a network camera's own certificate, to trust it", "FILE", is_path=True
+    )
+    frozen_after: float | None = option(
+        None,
+        FRAMES,
+        f"how long a camera may repeat one picture (default: {FROZEN_AFTER_S:g}; 0 is for ever)",
+        "SECONDS",
+        number(float, 0, 1e9),
+    )
     max_fps: float | None = option(
         None, FRAMES, "segment at most N frames a second", "N", number(float, 0.001, 1000)
     )
     rotate: int = option(
         0, FRAMES, "turn frames clockwise by 90, 180 or 270 first", "DEGREES", rotation
+    )
+    crop: tuple[float, float, float, float] | None = option(
+        None, FRAMES, "then use only this part of them, in shares from 0 to 1", "L,T,R,B", crop
     )
     smooth: bool = option(False, FRAMES, "steady the mask where the picture stands still")
     output: str | None = option(
@@ -172,6 +193,12 @@ class CameraSettings:
     ground: dict[str, Any] | None = None  # keywords of Ground; a ROS node may add the lens later
     from_file: Section = field(default_factory=dict, compare=False)  # the keys that are in force
     own_keys: frozenset[str] = field(default=frozenset(), compare=False)  # those under its name
+
+    @property
+    def source_options(self) -> SourceOptions:
+        return SourceOptions(
+            self.size, self.fps, self.max_fps, self.lost_after, self.frozen_after, self.certificate
+        )
 
     @property
     def style(self) -> Style:

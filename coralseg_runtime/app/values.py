@@ -8,6 +8,9 @@ from argparse import ArgumentTypeError
 from typing import Any, Callable, Iterable
 
 from ..engine.options import MOST_TPUS
+from ..errors import UsageError
+from ..frame import Crop
+from ..sources.view import checked_crop
 
 TRUTH = {
     **dict.fromkeys(("1", "true", "yes", "on"), True),
@@ -59,6 +62,16 @@ def rotation(text: str) -> int:
     if text not in ("0", "90", "180", "270"):
         raise ArgumentTypeError(f"expected 90, 180 or 270, not {text!r}")
     return int(text)
+
+
+def crop(text: str) -> Crop | None:
+    try:
+        return checked_crop([float(side) for side in re.split(r"\s*,\s*|\s+", text.strip("[]() "))])
+    except (ValueError, UsageError):
+        raise ArgumentTypeError(
+            "expected LEFT,TOP,RIGHT,BOTTOM as shares from 0 to 1, such as 0.25,0,0.75,1 for the "
+            f"middle half, not {text!r}"
+        ) from None
 
 
 def class_names(text: str) -> list[str]:

@@ -18,7 +18,7 @@ from ..errors import UsageError
 from ..segmenter import description_of
 from ..sinks.attachment import Attachment
 from ..sinks.base import Painter
-from ..sources import open_source
+from ..sources.feed import FeedReader
 from .options import Parser
 from .signals import begin_finishing
 
@@ -56,7 +56,9 @@ def main(argv: list[str]) -> int:
         check_classes(camera, description_of(segmenter).classes)
         inputs = Inputs(node, flags["compressed"])
         # It waits, so that unreadable images do not end it.
-        stream = stream_of(segmenter, camera, open_source(inputs.feed), wait=True)
+        stream = stream_of(
+            segmenter, camera, FeedReader(inputs.feed, camera.source_options), wait=True
+        )
         publishers = Publishers(node, stream, inputs, Painter(camera.style), segmenter.labels)
         ended: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()
         Attachment(stream, publishers, on_end=ended.put)

@@ -7,6 +7,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
+from ..frame import Frame
 from ..imaging.axis import Axis
 from .grid import Grid
 
@@ -21,8 +22,8 @@ _MOST_CHANGE = 12.0  # what counts as a change in the noisiest picture
 class GridSmoother:
     """For frames of one size from one model."""
 
-    def __init__(self, grid: Grid, image: np.ndarray) -> None:
-        self._samples = _sample(image)
+    def __init__(self, grid: Grid, frame: Frame) -> None:
+        self._samples = _sample(frame)
         self._cells = _cell_means(self._samples)
         self._values = grid.values.astype(np.uint8 if grid.kind == "ids" else np.float32)
         self._credit = np.ones((*grid.values.shape[:2], 1), np.int8)
@@ -31,13 +32,13 @@ class GridSmoother:
             .then(Axis.between(pixels, _CELLS))
             .nearest(points, _CELLS)
             for axis, pixels, points in zip(
-                (grid.rows, grid.columns), image.shape, grid.values.shape
+                (grid.rows, grid.columns), frame.size_hw, grid.values.shape
             )
         )
 
-    def smooth(self, grid: Grid, image: np.ndarray) -> Grid:
+    def smooth(self, grid: Grid, frame: Frame) -> Grid:
         changed = (
-            self._changes(image).take(self._cell_rows, 0).take(self._cell_columns, 1)[..., None]
+            self._changes(frame).take(self._cell_rows, 0).take(self._cell_columns, 1)[..., None]
         )
         if grid.kind == "ids":
             self._values = self._vote(grid.values.astype(np.uint8), changed)
@@ -54,9 +55,9 @@ class GridSmoother:
         np.copyto(self._credit, 2, where=replaced)
         return np.where(replaced, ids, self._values)
 
-    def _changes(self, image: np.ndarray) -> np.ndarray:
+    def _changes(self, frame: Frame) -> np.ndarray:
         """Against a running mean of the picture, so that a slow pan adds up to a change."""
-        samples = _sample(image)
+        samples = _sample(frame)
         cells = _cell_means(samples)
         # The quietest quarter of the cells shows the noise, whatever moves in the rest.
         noise = np.percentile(_cell_means(cv2.absdiff(samples, self._samples)), 25)
@@ -69,8 +70,8 @@ class GridSmoother:
         return changed
 
 
-def _sample(image: np.ndarray) -> np.ndarray:
-    return cv2.resize(image, (_CELLS * _SAMPLES,) * 2)
+def _sample(frame: Frame) -> np.ndarray:
+    return cv2.resize(frame.at_least((_CELLS, _CELLS)), (_CELLS * _SAMPLES,) * 2)  # the model's
 
 
 def _cell_means(samples: np.ndarray) -> np.ndarray:

@@ -20,6 +20,8 @@ from .pictures import PICTURE_SUFFIXES, Pictures, list_pictures, natural_order
 
 log = logging.getLogger("coralseg")
 
+_DEFAULTS = SourceOptions()
+
 
 def open_source(
     source: Any,
@@ -32,7 +34,7 @@ def open_source(
     if isinstance(source, (FileSource, LiveSource)):
         return source
     if isinstance(source, Feed):
-        _warn_of_ignored(FeedReader.name, size_wh, fps)
+        _warn_of_ignored(FeedReader.name, options.size_wh, options.fps)
         return FeedReader(source, options)
     if isinstance(source, bool) or not isinstance(source, (int, str, os.PathLike)):
         raise UsageError(
@@ -42,21 +44,19 @@ def open_source(
     if text == "demo" and not os.path.exists(text):
         from .demo import Demo
 
-        return Demo(size_wh, fps)
+        return Demo(options.size_wh, options.fps)
     if isinstance(source, int) or (is_live(text) and not os.path.isfile(text)):
         return open_camera(text, options=options)
-    return open_input(text, size_wh, fps, makes_video)
+    return open_input(text, options, makes_video)
 
 
 def open_input(
-    text: str,
-    size_wh: tuple[int, int] | None = None,
-    fps: float | None = None,
-    makes_video: bool = False,
+    text: str, options: SourceOptions = _DEFAULTS, makes_video: bool = False
 ) -> FileSource:
     """`makes_video` says that the run writes one, which gets the rate `fps` if made of pictures."""
     files = _open_files(text)
-    _warn_of_ignored(text, size_wh, None if makes_video and isinstance(files, Pictures) else fps)
+    sets_rate = makes_video and isinstance(files, Pictures)
+    _warn_of_ignored(text, options.size_wh, None if sets_rate else options.fps)
     return files
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import time
 from abc import ABC, abstractmethod
 from pathlib import Path
@@ -15,9 +16,7 @@ from ..frame import Frame
 from ..system.log_once import LogOnce
 from .frozen import FrozenWatch
 from .options import FROZEN_AFTER_S, SourceOptions
-from .view import ROTATIONS as ROTATIONS
-from .view import Undecoded as Undecoded
-from .view import as_upright as as_upright
+from .view import Undecoded, as_upright
 
 IF_SLOW = "if it is that slow, raise --lost-after"
 _LONGEST_SIDE = 32_767  # more than any camera has, and less than a picture laid out in one row
@@ -38,6 +37,13 @@ class LiveSource(ABC):
 
         The stream numbers them. None may stand for one that came while `is_wanted` said no.
         """
+
+    @property
+    def longest_wait_s(self) -> float:
+        """For any one frame, beyond which the source itself must be stuck."""
+        if not self.starts_by_itself:
+            return math.inf
+        return 30 + 3 * self.options.lost_after_s + 1 / (self.options.max_fps or 1)
 
     def sound_frames(self, is_wanted: Callable[[], bool]) -> LiveFrames:
         """`frames`, with None for a damaged one. A source that gives only those counts as lost."""

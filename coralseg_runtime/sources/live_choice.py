@@ -18,13 +18,7 @@ def is_live(text: str) -> bool:
     return text.isdecimal() or is_device or text.startswith("gst:") or bool(_URL.match(text))
 
 
-def open_camera(
-    text: str,
-    size_wh: tuple[int, int] | None = None,
-    fps: float | None = None,
-    options: SourceOptions | None = None,
-) -> LiveSource:
-    options = options or SourceOptions(size_wh, fps)
+def open_camera(text: str, options: SourceOptions) -> LiveSource:
     if text.startswith("gst:"):
         from .gstreamer import GStreamer
 

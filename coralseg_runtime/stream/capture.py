@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import logging
-import math
 import threading
 import time
 from typing import Callable
@@ -18,8 +17,6 @@ from ..sources.view import Undecoded
 from ..system.backoff import Backoff
 
 log = logging.getLogger("coralseg")
-
-_LONGEST_DRIVER_CALL_S = 35.0  # above the longest wait of any source for its first frame
 
 
 class Inbox:
@@ -78,7 +75,7 @@ class Capture:
         backoff: Backoff,
     ) -> None:
         first_at = 0.0
-        longest_s = _LONGEST_DRIVER_CALL_S if self._source.starts_by_itself else math.inf
+        longest_s = self._source.longest_wait_s
         with contextlib.closing(self._source.sound_frames(is_wanted)) as frames:
             while not self._closed.is_set():
                 with self._requester.busy(after_s=longest_s):

@@ -138,8 +138,9 @@ class LiveStream(StreamCore):
             frame, sequence = self._inbox.take(), self._inbox.count - 1
             self._workload.begin()
         assert frame
+        options, needed_hw = self.options, self._pipeline.needed_hw
         try:
-            frame = as_upright(frame, self.options.color, self.options.rotate)
+            frame = as_upright(frame, options.color, options.rotate, options.crop, needed_hw)
         except SourceError as damage:  # if it goes on, the stream turns stale
             self._log.warning("%s gave %s. Such frames are dropped.", self._source.name, damage)
             return None

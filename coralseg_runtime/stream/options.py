@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from numbers import Real
 
 from ..errors import UsageError
+from ..frame import Crop
 from ..sources.view import ROTATIONS
 
 
@@ -17,6 +18,7 @@ class StreamOptions:
     rotate: int
     max_fps: float | None
     smooth: bool
+    crop: Crop | None = None
 
     def __post_init__(self) -> None:
         if not (isinstance(self.name, str) and self.name):

@@ -145,7 +145,8 @@ class ReadAhead:
             if self._last_was_large:
                 release_freed_memory()
             with guarding_memory(frame):
-                return as_upright(frame, self._options.color, self._options.rotate)
+                options = self._options
+                return as_upright(frame, options.color, options.rotate, options.crop)
         except Exception as end:
             self._fill(place, None if isinstance(end, StopIteration) else end, is_last=True)
             return None

@@ -23,8 +23,8 @@ class Smoother:
         # Still pictures differ in their paths, and have nothing to do with each other.
         like = (frame.size_hw, frame.path, scene.device, grid.kind, grid.values.shape)
         if self._grids and like == self._like and at_s - self._last_at_s <= self._longest_gap_s:
-            scene = scene.with_prediction(self._grids.smooth(grid, frame.image))
+            scene = scene.with_prediction(self._grids.smooth(grid, frame))
         else:
-            self._grids = GridSmoother(grid, frame.image)
+            self._grids = GridSmoother(grid, frame)
         self._like, self._last_at_s = like, at_s
         return scene

@@ -65,7 +65,10 @@ class Watcher:
         """
         if self._smoother:
             scene = self._smoother.smooth(scene, at_s)
-        obscured, watches = is_obscured(scene.frame.image, self._is_turned), self._zones
+        obscured, watches = (
+            is_obscured(scene.frame.at_least((60, 96)), self._is_turned),
+            self._zones,
+        )
         is_blind = obscured or bool(doubt)
         zones = {name: w.update(scene, is_blind, at_s, age_s) for name, w in watches.items()}
         blind_cells, ground = ALL_BLIND if is_blind else None, self._ground

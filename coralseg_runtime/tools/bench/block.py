@@ -21,8 +21,8 @@ from ...model.loading import load_model
 from ...model.settings import NAMES
 from ...segmenter import Segmenter
 from ...sources import open_input
-from ...sources.base import as_upright
 from ...sources.demo import Demo
+from ...sources.view import as_upright
 from .stopwatch import Stopwatch, usage
 
 _DISTINCT_FRAMES = 4
