@@ -28,7 +28,7 @@ class Model:
     def __init__(self, name):
         self.description = description = load_model(name, {}, device="edgetpu").description
         runtime = runtime_for("edgetpu")
-        self.tpu, self.lock = open_tpu(Library(), runtime, None), threading.Lock()
+        self.tpu, self.lock = open_tpu(Library(), runtime, ""), threading.Lock()
         content = description.graph.content
         self.interpreter = make_interpreter(runtime, content, 1, [self.tpu.delegate])
         self.size_hw = description.input.size_hw

@@ -12,7 +12,7 @@ from .engine.base import Engine
 from .engine.leases import Requester, Slot
 from .errors import DeviceError, InputError
 from .frame import Frame, Size
-from .imaging.fit import cut_tiles
+from .imaging.fit import cut_tiles, fitted_hw
 from .model.description import Description
 from .model.plan import Plan
 from .results.grid import Grid
@@ -50,7 +50,10 @@ class Pipeline:
 
     def needed_hw(self, frame_hw: Size) -> Size:
         """The size at which the model sees a frame."""
-        return frame_hw
+        fit = self.description.settings.fit
+        return (
+            frame_hw if fit == "tile" else fitted_hw(frame_hw, self.description.input.size_hw, fit)
+        )
 
     def _segment(
         self, take_frame: Callable[[], Frame | None], requester: Requester

@@ -5,8 +5,9 @@ from __future__ import annotations
 import itertools
 import logging
 import math
+import os
 import weakref
-from typing import Any, Iterable
+from typing import Any, Iterable, Sequence
 
 from .engine.base import Engine, FixedEngine
 from .engine.borrowed import BorrowedRunner, graph_of
@@ -27,7 +28,9 @@ from .sinks.attachment import Attachment
 from .sinks.callback import Callback, OnEvent, check_callback
 from .sources import open_source
 from .sources.base import FileSource, LiveSource
+from .sources.options import LOST_AFTER_S, SourceOptions
 from .sources.pictures import as_image
+from .sources.view import checked_crop
 from .stream.core import StreamCore
 from .stream.live import LiveStream
 from .stream.options import StreamOptions
@@ -133,24 +136,34 @@ class Segmenter:
         wait: bool | None = None,
         name: str = "default",
         rotate: int = 0,
+        crop: Sequence[float] | None = None,
         max_fps: float | None = None,
         smooth: bool = False,
         zones: Iterable[Zone] = (),
         on_event: OnEvent | None = None,
+        lost_after_s: float = LOST_AFTER_S,
+        frozen_after_s: float | None = None,
+        certificate: str | os.PathLike[str] | None = None,
     ) -> Stream:
         """Segment a Feed, "demo", or any value of --camera or --input, in the background.
 
             stream = segmenter.stream(0, rotate=180, max_fps=5, zones=[Zone("near", "person")])
 
         `size_wh` and `fps` are asked of a camera. With `wait`, an absent one is waited for.
+        `crop` is the left, top, right and bottom of the part to use, in shares, after `rotate`.
         `on_event` is called with each Event, in order, on a thread of its own.
+        A camera is lost after `lost_after_s` of silence, and frozen after `frozen_after_s` of one
+        picture (10 s, but never for a Feed; 0 is never). `certificate` is its own PEM file.
 
         Raises SourceError if it gives no frames, and UsageError for a wrong keyword or zone.
         """
         wait = self._wait if wait is None else wait
-        options = StreamOptions(name, checked_color(color), wait, rotate or 0, max_fps, smooth)
+        options = StreamOptions(
+            name, checked_color(color), wait, rotate or 0, max_fps, smooth, checked_crop(crop)
+        )
+        asked = SourceOptions(size_wh, fps, max_fps, lost_after_s, frozen_after_s, certificate)
         check_callback(on_event)
-        core = open_stream(self, open_source(source, size_wh, fps), options, zones or ())
+        core = open_stream(self, open_source(source, asked), options, zones or ())
         if on_event:
             Attachment(core, Callback(core, on_event))
         core.start()

@@ -17,7 +17,7 @@ import pytest
 from PIL import Image
 from support import DATA, astronaut, call, free_port, missing, need, wait_for
 
-from coralseg_runtime import Feed, SourceError
+from coralseg_runtime import Feed, Site, SourceError
 from coralseg_runtime.errors import InputError
 from coralseg_runtime.sources import open_input, open_source
 from coralseg_runtime.sources.frozen import FrozenWatch
@@ -202,3 +202,31 @@ def test_rtsp_falls_back_to_udp(start, kind):
 
     url = f"rtsp://me:a#/?1@127.0.0.1:{port}/a"
     assert wait_for(first_frame).size_hw == (360, 640)
+
+
+def test_a_frozen_camera_gives_results_with_unknown_zones_and_is_never_decoded_in_full(
+    web, colors, monkeypatch
+):
+    web.start()
+    sizes, picture = set(), JpegFrame.picture
+
+    def noting_size(*arguments):
+        sizes.add(arguments[2])
+        return picture(*arguments)
+
+    monkeypatch.setattr(JpegFrame, "picture", noting_size)
+    camera = {
+        "source": f"http://{web.place}/snap.jpg",
+        "zones": {"all": {"classes": ["blue"], "region": [0, 0, 1, 1]}},
+        **{"crop": [0.25, 0, 0.75, 1], "frozen_after": 0.3, "max_fps": 10, "lost_after": 9},
+    }
+    config = {"model": str(colors.plain), "smooth": True, "jsonl": "a.jsonl"}
+    with Site({"version": 1, **config, "cameras": {"door": camera}}) as site:
+        stream = site.streams["door"]
+        wait_for(lambda: "frozen" in (stream.health.problem or ""))
+        result = next(stream)
+        assert stream.zones["all"].state == "unknown" and result.mask.shape == (512, 256)
+        assert stream.health.camera_restarts == 0 and (512, 256) not in sizes
+        assert (
+            np.abs(result.frame.image[..., ::-1] - astronaut()[:, 128:384].astype(int)).mean() < 5
+        )

@@ -7,9 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 import cv2
 import numpy as np
 import pytest
-from support import astronaut
+from PIL import Image
+from support import astronaut, save_video, stripes
 
-from coralseg_runtime import Frame
+from coralseg_runtime import Feed, Frame, UsageError
 from coralseg_runtime.frame import LazyImage
 from coralseg_runtime.sources.jpeg import JpegFrame
 from coralseg_runtime.sources.raw import PIXEL_FORMATS, RawFrame
@@ -93,3 +94,19 @@ def test_a_lazy_frame_is_made_once_and_is_still_the_released_dataclass():
     assert asked == [(48, 64), (480, 640)]
     with pytest.raises(dataclasses.FrozenInstanceError):
         frame.image = RGB
+
+
+def test_crop_follows_rotate_for_files_and_feeds(segmenter):
+    picture, _ = stripes()  # turned, it has red at the top and blue at the bottom
+    feed = Feed()
+    feed.push(picture)
+    Image.fromarray(picture).save("a.png")
+    for source in (feed, "a.png", save_video("a.avi", [picture])):
+        with segmenter.stream(
+            source if source is feed else str(source), rotate=90, crop=(0, 0.75, 0.5, 1)
+        ) as stream:
+            result = next(stream)
+        assert result.mask.shape == (48, 48) and result.coverage("blue") == 1
+    for wrong in ((0, 0, 640, 480), (0.5, 0, 0.5, 1), (0, 0, 1), "0,0,1,1", (0, 0, 1, np.nan)):
+        with pytest.raises(UsageError, match="shares"):
+            segmenter.stream(feed, crop=wrong)

@@ -32,7 +32,7 @@ def test_coral_input_needs_no_table():
 
 
 def test_padding_is_mid_grey_and_keeps_proportions():
-    pixels, _ = fit_frame(np.zeros((50, 200, 3), np.uint8), (100, 100), "pad")
+    pixels, _ = fit_frame(np.zeros((50, 200, 3), np.uint8), (50, 200), (100, 100), "pad")
     assert (pixels[:25] == 0).all() and (pixels[25:] == 128).all()
 
 

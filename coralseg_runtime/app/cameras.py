@@ -33,7 +33,7 @@ def source_of(camera: CameraSettings, config: Path | None) -> FileSource | LiveS
             return open_camera(camera.camera, camera.source_options)
         if camera.input:
             return open_input(camera.input, camera.source_options, makes_video)
-        return open_source(camera.source, options=camera.source_options, makes_video=makes_video)
+        return open_source(camera.source, camera.source_options, makes_video)
 
 
 def check_classes(camera: CameraSettings, classes: Classes) -> None:

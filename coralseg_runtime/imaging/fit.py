@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import math
-from typing import Iterator, NamedTuple
+from typing import Iterator, NamedTuple, Tuple
 
 import cv2
 import numpy as np
 
 from .axis import Axis
+from .resize import resize
+
+Size = Tuple[int, int]
 
 _PADDING = 128  # mid-grey, which DeepLab was trained with
 _ULTRALYTICS_PADDING = 114
@@ -22,29 +25,32 @@ class Placement(NamedTuple):
     columns: Axis
 
 
+def fitted_hw(frame_hw: Size, input_hw: Size, fit: str) -> Size:
+    """The size that a frame takes in the model's input."""
+    return input_hw if fit == "stretch" else _within(frame_hw, input_hw)
+
+
 def fit_frame(
-    image: np.ndarray, size_hw: tuple[int, int], fit: str
+    image: np.ndarray, frame_hw: Size, input_hw: Size, fit: str
 ) -> tuple[np.ndarray, Placement]:
-    height, width = image.shape[:2]
-    new_h, new_w = size_hw if fit == "stretch" else _within((height, width), size_hw)
-    pixels = _pad(_resize(image, new_h, new_w), size_hw)
-    return pixels, Placement(Axis.between(height, new_h), Axis.between(width, new_w))
+    """`image` is the whole frame, at any size."""
+    new_hw = fitted_hw(frame_hw, input_hw, fit)
+    return _pad(resize(image, new_hw), input_hw), Placement(*map(Axis.between, frame_hw, new_hw))
 
 
 def fit_as_ultralytics(
-    image: np.ndarray, size_hw: tuple[int, int], fit: str
+    image: np.ndarray, frame_hw: Size, input_hw: Size, fit: str
 ) -> tuple[np.ndarray, Placement]:
     """As its models are trained: in one bilinear step, and with the padding on both sides."""
-    height, width = image.shape[:2]
-    new_h, new_w = size_hw if fit == "stretch" else _within((height, width), size_hw)
-    top, left = (size_hw[0] - new_h) // 2, (size_hw[1] - new_w) // 2
-    margins = top, size_hw[0] - new_h - top, left, size_hw[1] - new_w - left
+    new_h, new_w = fitted_hw(frame_hw, input_hw, fit)
+    top, left = (input_hw[0] - new_h) // 2, (input_hw[1] - new_w) // 2
+    margins = top, input_hw[0] - new_h - top, left, input_hw[1] - new_w - left
     pixels = cv2.resize(image, (new_w, new_h))
     pixels = cv2.copyMakeBorder(
         pixels, *margins, cv2.BORDER_CONSTANT, value=(_ULTRALYTICS_PADDING,) * 3
     )
-    rows = Axis.between(height, new_h).then(Axis(1, top))
-    columns = Axis.between(width, new_w).then(Axis(1, left))
+    rows = Axis.between(frame_hw[0], new_h).then(Axis(1, top))
+    columns = Axis.between(frame_hw[1], new_w).then(Axis(1, left))
     return pixels, Placement(rows, columns)
 
 
@@ -62,22 +68,13 @@ def letterbox(image: np.ndarray, size_hw: tuple[int, int]) -> np.ndarray:
     height, width = _within(image.shape[:2], size_hw)
     top, left = (size_hw[0] - height) // 2, (size_hw[1] - width) // 2
     canvas = np.zeros((*size_hw, 3), np.uint8)
-    canvas[top : top + height, left : left + width] = _resize(image, height, width)
+    canvas[top : top + height, left : left + width] = resize(image, (height, width))
     return canvas
 
 
 def _within(size_hw: tuple[int, ...], limit_hw: tuple[int, int]) -> tuple[int, int]:
     scale = min(limit_hw[0] / size_hw[0], limit_hw[1] / size_hw[1])
     return max(1, round(size_hw[0] * scale)), max(1, round(size_hw[1] * scale))
-
-
-def _resize(image: np.ndarray, height: int, width: int) -> np.ndarray:
-    if image.shape[:2] == (height, width):
-        return image
-    if image.shape[0] > 3 * height and image.shape[1] > 3 * width:
-        # One bilinear step would skip most pixels and alias; a full INTER_AREA is 10 times slower.
-        image = cv2.resize(image, (2 * width, 2 * height))
-    return cv2.resize(image, (width, height))
 
 
 def _pad(image: np.ndarray, size_hw: tuple[int, int]) -> np.ndarray:

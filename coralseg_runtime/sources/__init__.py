@@ -24,13 +24,8 @@ _DEFAULTS = SourceOptions()
 
 
 def open_source(
-    source: Any,
-    size_wh: tuple[int, int] | None = None,
-    fps: float | None = None,
-    makes_video: bool = False,
-    options: SourceOptions | None = None,
+    source: Any, options: SourceOptions = _DEFAULTS, makes_video: bool = False
 ) -> FileSource | LiveSource:
-    options = options or SourceOptions(size_wh, fps)
     if isinstance(source, (FileSource, LiveSource)):
         return source
     if isinstance(source, Feed):
@@ -46,7 +41,7 @@ def open_source(
 
         return Demo(options.size_wh, options.fps)
     if isinstance(source, int) or (is_live(text) and not os.path.isfile(text)):
-        return open_camera(text, options=options)
+        return open_camera(text, options)
     return open_input(text, options, makes_video)
 
 

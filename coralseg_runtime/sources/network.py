@@ -59,7 +59,9 @@ class NetworkCamera(PipedSource):
     def __init__(self, url: str, options: SourceOptions) -> None:
         super().__init__(f"Camera {redact(url)}", options)
         self._url, self._asked = _with_quoted_login(url), AskedMode(options)
-        self._certificate = options.certificate and _checked_certificate(options.certificate)
+        self._certificate = (
+            _checked_certificate(str(options.certificate)) if options.certificate else None
+        )
         self._snapshots = Pace(options.max_fps or options.fps or _SNAPSHOTS_A_SECOND)
         self._transport = "tcp"
 

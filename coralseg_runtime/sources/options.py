@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from dataclasses import dataclass
 from numbers import Real
 
@@ -18,7 +19,7 @@ class SourceOptions:
     max_fps: float | None = None  # the stream's own limit, and so how often snapshots are fetched
     lost_after_s: float = LOST_AFTER_S  # the silence that a camera is allowed
     frozen_after_s: float | None = None  # 0 is never; None is the source's own default
-    certificate: str | None = None  # the PEM file of a network camera that is to be trusted
+    certificate: str | os.PathLike[str] | None = None  # a network camera's own, to be trusted
 
     def __post_init__(self) -> None:
         lost_s, frozen_s = self.lost_after_s, self.frozen_after_s

@@ -10,7 +10,7 @@ from ..engine.host import has_nan
 from ..errors import ModelError
 from ..frame import Frame
 from ..graph.structure import Layout
-from ..imaging.fit import Placement, fit_as_ultralytics, fit_frame
+from ..imaging.fit import Placement, fit_as_ultralytics, fit_frame, fitted_hw
 from ..imaging.scale import input_table, to_tensor
 from ..model.normalization import Normalization
 from ..model.plan import Plan
@@ -31,7 +31,8 @@ class Task(ABC):
 
     def prepare(self, frame: Frame) -> tuple[np.ndarray, Placement]:
         """The model's input, and where the frame lies in it."""
-        pixels, placement = self._fit(frame.image, self._input.size_hw, self._settings.fit)
+        fitting = frame.size_hw, self._input.size_hw, self._settings.fit
+        pixels, placement = self._fit(frame.at_least(fitted_hw(*fitting)), *fitting)
         return self.tensor(pixels, frame.color), placement
 
     @abstractmethod
