@@ -20,7 +20,7 @@ from .listener import Listener
 from .node import every
 
 _CHECK_S = 0.25
-_SILENCE_S = 2.0
+_RECENT_S, _SILENCE_S = 0.5, 2.0
 _PATIENCE_S = 5.0  # before silence is logged: discovery, and a camera's start, take a few seconds
 _MOST_SUGGESTED = 5
 
@@ -53,9 +53,11 @@ class Inputs:
             return f"{recent[0].listener.topic}: {recent[0].problem}"
         return None
 
-    def silence(self) -> str:
-        """Why no images come."""
+    def silence(self) -> str | None:
+        """Why no images come. None if they do."""
         last = max(self._forms, key=lambda form: form.heard_at)
+        if time.monotonic() < last.heard_at + _RECENT_S:
+            return None
         offered = [form.listener for form in self._forms if form.listener.has_publisher]
         if last.heard_at > -math.inf:
             cause = "Check the camera" if offered else "Their publisher is gone: start it again"

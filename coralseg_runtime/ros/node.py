@@ -25,7 +25,7 @@ def running_node(ros_arguments: list[str]) -> Iterator[Node]:
         try:
             rclpy.init(args=ros_arguments, signal_handler_options=SignalHandlerOptions.NO)
             stack.callback(rclpy.try_shutdown)
-            node = Node("coralseg")
+            node = Node("coralseg", automatically_declare_parameters_from_overrides=True)
         except RuntimeError as error:
             raise UsageError(
                 f"ROS did not start: {' '.join(str(error).split())}. "
@@ -56,8 +56,11 @@ def _spin(executor: SingleThreadedExecutor, is_over: threading.Event) -> None:
 
 class _Rosout(logging.Handler):
     def __init__(self, node: Node) -> None:
-        super().__init__(logging.WARNING)
+        super().__init__(logging.INFO)
         self._logger = node.get_logger()
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._logger.warning(record.getMessage())
+        if record.levelno < logging.WARNING:  # rclpy ties a severity to each line that logs
+            self._logger.info(record.getMessage())
+        else:
+            self._logger.warning(record.getMessage())

@@ -3,17 +3,28 @@
 import array
 import json
 import os
-from collections import defaultdict
+import re
+import sys
+from collections import defaultdict, namedtuple
+from pathlib import Path
+from types import SimpleNamespace
+from xml.etree import ElementTree
 
 import cv2
 import numpy as np
 import pytest
 import rclpy
+from builtin_interfaces.msg import Time
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from rcl_interfaces.srv import GetParameters
+from rclpy.parameter import parameter_value_to_python
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy, qos_profile_sensor_data
-from sensor_msgs.msg import CompressedImage, Image
+from rendered_room import matrix_of, render
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image, LaserScan
 from std_msgs.msg import String
-from support import CORALSEG, error_of, scene, stripes, wait_for
+from support import CORALSEG, ROOT, call, error_of, scene, stripes, wait_for
+
+from coralseg_runtime.ros.messages import label_info_message
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 PICTURE, MASK = stripes()
@@ -55,7 +66,7 @@ class Peer:
             lambda: next((m for m in self.heard[topic] if m.header == message.header), None),
             message,
         )
-        assert reply.encoding == {"mask": "mono8", "overlay": "bgr8"}[topic]
+        assert reply.encoding == ("bgr8" if topic == "overlay" else "mono8")
         assert reply.step * reply.height == len(reply.data)
         return np.array(reply.data).reshape(reply.height, reply.width, -1).squeeze()
 
@@ -164,6 +175,19 @@ def test_full_size_frames_of_a_reliable_camera_arrive_and_a_best_effort_one_may_
     assert (peer.answer(raw(PICTURE)) == MASK).mean() > 0.97
 
 
+def test_silence_is_explained_and_a_raw_topics_problem_comes_first(peer, launch):
+    node = launch("--ros-args", "-r", "__ns:=/elsewhere")
+    peer.until_status(DiagnosticStatus.ERROR, "nothing publishes it. Images are on /camera.")
+    node.stop()
+    launch()
+    peer.until_status(DiagnosticStatus.ERROR, "No image has come yet, although /camera")
+    empty = CompressedImage(format="nv21; jpeg compressed")
+    for _ in range(2):
+        peer.until_status(DiagnosticStatus.ERROR, "16UC1", raw(PICTURE[..., :2], "16UC1"), empty)
+    peer.until_status(DiagnosticStatus.OK, "running", raw(PICTURE), empty)
+    peer.until_status(DiagnosticStatus.ERROR, "have stopped")
+
+
 def test_compressed_images_serve_while_there_are_no_raw_ones(peer, launch):
     launch()
     for message in (
@@ -228,3 +252,145 @@ def test_zones_and_labels_are_latched_and_a_zone_never_stays_clear(peer, launch,
 @pytest.mark.parametrize("words", [("--nonsense",), ("-r", "image:=no spaces"), ("-r",)])
 def test_wrong_ros_arguments_get_one_message(peer, words):
     assert "--ros-args" in error_of(*CORALSEG, "ros", "--ros-args", *words, status=2)
+
+
+def test_parameters_do_what_flags_do_and_the_start_is_announced(peer, start, colors):
+    Path("robot.yaml").write_text("rotate: 90\nopacity: 0.3\nsmooth: true\n")
+    Path("node.yaml").write_text(
+        "coralseg:\n  ros__parameters: {max_fps: 20, classes: [red, blue]}\n"
+    )
+    given = (
+        f"model:={colors.plain}",
+        "config:=robot.yaml",
+        "smooth:=false",
+        "threads:=2",
+        "use_sim_time:=true",
+    )
+    words = [word for each in given for word in ("-p", each)]
+    ros = ("--ros-args", "-r", "image:=camera", "--params-file", "node.yaml", *words)
+    node = start(*CORALSEG, "ros", "--threads", 1, *ros)
+    assert (peer.answer(raw(PICTURE)) == MASK).mean() > 0.97
+    assert re.search(rf"{colors.plain.stem}.* on the cpu.* /camera .*/mask", node.err)
+    wanted = {
+        "rotate": 90,
+        "opacity": 0.3,
+        "smooth": False,
+        "threads": 1,
+        "max_fps": 20.0,
+        "classes": "red,blue",
+    }
+    client = peer.node.create_client(GetParameters, "/coralseg/get_parameters")
+    peer.until(client.service_is_ready)
+    reply = client.call_async(GetParameters.Request(names=list(wanted)))
+    peer.until(reply.done)
+    assert list(map(parameter_value_to_python, reply.result().values)) == list(wanted.values())
+
+
+@pytest.mark.parametrize(
+    ("given", "named"),
+    [
+        ("modle:=x", "'modle'. Did you mean 'model'"),
+        ("rotate:=45", "rotate: expected 90"),
+        ("ground.height_m:=1", "config"),
+    ],
+)
+def test_a_wrong_parameter_is_refused_by_name(peer, given, named):
+    assert named in error_of(*CORALSEG, "ros", "--ros-args", "-p", given, status=2)
+
+
+# ROS 1's messages have the same fields, and its Python packages are Debian's.
+PROJECT = """
+import json, sys
+from laser_geometry import LaserProjection
+from sensor_msgs import msg, point_cloud2
+cloud = LaserProjection().projectLaser(msg.LaserScan(**json.load(sys.stdin)))
+print(json.dumps([point[:2] for point in point_cloud2.read_points(cloud)]))
+"""
+
+
+def as_launched(**arguments):
+    """The command that the launch file describes. ROS's own launch has no build to test with."""
+    tree = ElementTree.parse(ROOT / "examples/coralseg.launch.xml")
+    values = {**{arg.get("name"): arg.get("default") for arg in tree.iter("arg")}, **arguments}
+    node = tree.find("node")
+    words = [node.get("args"), "--ros-args", "-r", f"__node:={node.get('name')}"]
+    for each in node:
+        key, value = each.attrib.values()
+        words += [{"param": "-p", "remap": "-r"}[each.tag], f"{key}:={value}"]
+    return [re.sub(r"\$\(var (\w+)\)", lambda found: values[found[1]], word) for word in words]
+
+
+def test_the_scan_takes_its_lens_from_camera_info_and_laser_geometry_reads_it(peer, start, colors):
+    ground = "{height_m: 0.5, pitch_deg: 12, free: [green], max_range_m: 4}"
+    Path("robot.yaml").write_text(f"model: {colors.plain}\nground: {ground}\nrotate: 180\n")
+    start(*CORALSEG, *as_launched(config="robot.yaml", image="/camera"))
+    matrix, bend = matrix_of(80, (640, 480)), [-0.1, 0.01, 0.0, 0.0, 0.0]
+    mask = render(0.5, 12, matrix, (640, 480), [(1.0, 0.2, 1.01, 0.6)], bend, rotate=180)
+    image = raw(np.where(mask[..., None] == np.arange(3), 220, 40).astype(np.uint8))
+    image.header.frame_id, image.header.stamp.sec = "camera_optical", 7
+    peer.listen("scan", LaserScan, qos_profile_sensor_data)
+    peer.publishers[CameraInfo] = peer.node.create_publisher(CameraInfo, "camera_info", 1)
+    peer.until_status(DiagnosticStatus.WARN, "no scan until", image, CameraInfo())
+    assert not peer.heard["scan"]
+
+    info = CameraInfo(width=640, height=480, k=matrix.ravel(), d=bend, distortion_model="plumb_bob")
+    scan = peer.until(lambda: peer.heard["scan"], image, info)[0]
+    assert (scan.header.frame_id, scan.header.stamp.sec) == ("coralseg_ground", 7)
+    assert scan.angle_max == pytest.approx(
+        scan.angle_min + scan.angle_increment * (len(scan.ranges) - 1)
+    )
+    assert np.isinf(scan.ranges).any() and np.isnan(scan.ranges).any()
+    fields = {
+        key: getattr(scan, key) for key in scan.get_fields_and_field_types() if key != "header"
+    }
+    done = call("/usr/bin/python3", "-I", "-c", PROJECT, input=json.dumps(fields, default=list))
+    x, y = np.transpose(json.loads(done.stdout))
+    assert np.median(x) == pytest.approx(1.0, abs=0.06)
+    assert (y.min(), y.max()) == pytest.approx((0.2, 0.6), abs=0.1)
+
+    peer.until(lambda: np.isnan(peer.heard["scan"][-1].ranges).all(), raw(mask * 0, "mono8"))
+    info.height = 360
+    peer.until_status(DiagnosticStatus.WARN, "not for pictures of 640x480", image, info)
+
+
+def test_confidence_lies_over_the_input_like_the_mask_of_a_crop(peer, launch):
+    launch("--rotate", 90, "--crop", "0,0.25,0.5,1")
+    mask = peer.answer(raw(PICTURE))
+    is_seen = np.zeros(MASK.shape, bool)
+    is_seen[48:, 48:] = True
+    assert np.array_equal(mask != 255, is_seen) and (mask == MASK)[is_seen].mean() > 0.95
+    peer.listen("confidence", Image, 1)
+    confidence = peer.answer(raw(PICTURE), "confidence")
+    assert np.array_equal(confidence > 0, is_seen) and confidence.max() > 128
+
+
+def test_events_and_zones_carry_the_images_stamp(peer, launch):
+    Path("robot.yaml").write_text("zones:\n  path: {classes: [red], hold_s: 0}\n")
+    launch("--config", "robot.yaml")
+    peer.listen("events", String, 100)
+    peer.listen("zones", String, LATCHED)
+    peer.until(lambda: peer.node.count_publishers("events") and peer.heard["zones"])
+    peer.answer(raw(scene(1)))
+    peer.answer(raw(scene(0)))
+
+    def events():
+        return {
+            event["kind"]: event for event in (json.loads(m.data) for m in peer.heard["events"])
+        }
+
+    peer.until(lambda: "occupied" in events() and "unknown" in peer.heard["events"][-1].data)
+    stamp = {"sec": 2, "nanosec": 0}
+    assert (events()["occupied"]["name"], events()["occupied"]["stamp"]) == ("path", stamp)
+    zones = json.loads(peer.heard["zones"][-1].data)
+    assert list(zones) == ["path"] and zones["path"]["stamp"] == stamp
+
+
+def test_label_info_has_the_fields_of_vision_msgs(monkeypatch):
+    """No build of vision_msgs is to be had, so these stand in for its two messages."""
+    assert label_info_message(["red"], Time()) is None
+    messages = SimpleNamespace(
+        LabelInfo=namedtuple("LabelInfo", "header class_map threshold", defaults=[0.0]),
+        VisionClass=namedtuple("VisionClass", "class_id class_name"),
+    )
+    monkeypatch.setitem(sys.modules, "vision_msgs.msg", messages)
+    assert label_info_message(["red", "green"], Time()).class_map == [(0, "red"), (1, "green")]
