@@ -35,9 +35,11 @@ __all__ = [
     "SourceError",
     "StaleResultError",
     "Stream",
+    "TaughtModel",
     "Tracker",
     "UsageError",
     "Zone",
+    "teach",
 ]
 
 if TYPE_CHECKING:
@@ -52,6 +54,7 @@ if TYPE_CHECKING:
     from .sources.feed import Feed
     from .stream.health import Health
     from .stream_handle import Stream
+    from .tools.teach.teaching import TaughtModel, teach
     from .watching.tracker import Tracker
     from .zones import Zone
 
@@ -68,8 +71,10 @@ _MODULES = {
     "Segmenter": "segmenter",
     "Site": "app.site",
     "Stream": "stream_handle",
+    "TaughtModel": "tools.teach.teaching",
     "Tracker": "watching.tracker",
     "Zone": "zones",
+    "teach": "tools.teach.teaching",
 }
 
 

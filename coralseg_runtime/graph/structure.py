@@ -40,6 +40,7 @@ class Op(IntEnum):
     EXP = 47
     CAST = 53
     ARG_MAX = 56
+    MINIMUM = 57
     SLICE = 65
     TRANSPOSE_CONV = 67
     TILE = 69

@@ -1,0 +1,1 @@
+"""The logic of `coralseg teach`: a new last layer for Coral's Pascal models."""

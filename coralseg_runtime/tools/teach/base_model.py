@@ -1,0 +1,110 @@
+"""The model that is taught: its two files, and the features that it sees in a picture."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from ...engine.choice import open_engine
+from ...engine.leases import Requester
+from ...engine.options import EngineOptions
+from ...engine.runtime import usable_cores
+from ...errors import ModelError, UsageError
+from ...frame import Frame
+from ...graph.files import open_graph
+from ...graph.rewrites import keep_only
+from ...graph.structure import Graph, Layout, Op, read_graph
+from ...graph.writer import write_graph
+from ...labels.classes import Names, as_names
+from ...model.catalogue import KnownModel, catalogue, find_file
+from ...model.description import Description
+from ...model.download import fetch
+from ...model.loading import PathLike, load_model
+from ...pipeline import Pipeline
+from ...results.grid import Grid
+from ...sources.pictures import as_image
+
+TEACHABLE = ("deeplab-pascal", "deeplab-pascal-dm05")
+_INVOKE_TIMEOUT_S = 2.0
+
+
+class Features(NamedTuple):
+    grid: Grid  # 256 uint8 numbers for each of 33x33 cells
+    size_hw: tuple[int, int]  # of the picture
+    device: str
+
+
+class BaseModel:
+    """Safe to call from several threads. `also` names its own classes that are to be kept."""
+
+    def __init__(
+        self, model: PathLike | None = None, device: str = "auto", also: Names = ()
+    ) -> None:
+        options = EngineOptions(device, 1, usable_cores(), True, False, _INVOKE_TIMEOUT_S)
+        name = TEACHABLE[0] if model is None else os.fspath(model)
+        if name in catalogue():  # before it is downloaded for nothing
+            _teachable(name, catalogue()[name])
+        loaded = load_model(name, {}, device=device)
+        known, whole = _teachable(name, loaded.known), loaded.description
+        self.classes = whole.classes
+        self.kept_ids = self.classes.ids_of(also) if as_names(also) else []
+        if 0 in self.kept_ids:
+            raise UsageError("Every taught model has a background. Leave it out of --also.")
+        self.compiled, self.plain = (
+            open_graph(find_file(file, beside=loaded.path) or fetch(known, file))
+            for file in known.files
+        )
+        cut = replace(
+            loaded,
+            known=None,  # or a missing twin would be fetched, and run whole
+            description=_up_to_features(whole, whole.graph),
+            twin=_up_to_features(whole, self.plain, known.plain.name),
+        )
+        self.settings = cut.description.settings
+        self._pipeline = Pipeline(cut.description, open_engine(cut, options))
+        self._requester = Requester(may_queue=True, patience_s=0.0)
+
+    def features(self, image: Any, color: str = "rgb") -> Features:
+        frame = Frame(as_image(image, color)[0], color, 0, 0.0)
+        scene = self._pipeline.run(lambda: frame, self._requester)
+        assert scene and isinstance(scene.prediction, Grid)
+        return Features(scene.prediction, frame.size_hw, scene.device)
+
+    def close(self) -> None:
+        self._pipeline.engine.close()
+
+    def __enter__(self) -> BaseModel:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def features_index(graph: Graph) -> int:
+    """The TPU's first output, which DeepLab joins to its second, the pooled one."""
+    return next(op for op in graph.operators if op.code == Op.CONCATENATION).inputs[1]
+
+
+def _teachable(name: str, known: KnownModel | None) -> KnownModel:
+    if known is None or known.name not in TEACHABLE:
+        raise ModelError(
+            f"{name} cannot be taught: only Coral's own Pascal files hand over their features. "
+            f"Leave out --model, or give {' or '.join(TEACHABLE)}."
+        )
+    return known
+
+
+def _up_to_features(whole: Description, graph: Graph, name: str = "") -> Description:
+    """A model whose scores are the features, so that the engine runs it as it does any other."""
+    index = features_index(graph)
+    graph = read_graph(write_graph(keep_only(graph, [index])))
+    tensor = graph.tensors[index]
+    fit = "pad" if whole.settings.fit == "pad" else "stretch"  # tiles would give no one grid
+    return replace(
+        whole,
+        name=name or whole.name,
+        graph=graph,
+        output=Layout(index, tensor, tensor.shape[1], tensor.shape[2], tensor.shape[3]),
+        settings=replace(whole.settings, scores="logits", align="corners", fit=fit),
+    )

@@ -1,0 +1,104 @@
+"""Fits a head, which is the new layer and a gate for each class, to examples."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Sequence
+
+import numpy as np
+
+from ...errors import InputError
+from ...results.grid import Grid
+from .base_model import Features
+from .examples import Example
+from .gate import Gate, fit_gate
+from .regression import regress, softmax
+
+MOST_TAUGHT = 32  # each gate adds to every frame's work
+MOST_CELLS = 20_000  # which bounds the fit's time and memory
+SCORE_STEP, SCORE_ZERO = 0.1, 128  # how scores are quantised
+GATE_SLOPE = 16  # steep, so that a gate hardly sways the choice among the classes that pass
+_SURE = 0.9
+_UNLIKELY = -2.0  # the score of a class with no examples; the others' scores sum to 0
+
+
+@dataclass(frozen=True, eq=False)
+class TaughtHead:
+    """The background scores 0. Another class gets the lower of its layer's and its gate's score."""
+
+    names: tuple[str, ...]
+    weights: np.ndarray  # (classes, features)
+    biases: np.ndarray
+    gates: tuple[Gate, ...]  # from class 1 on
+
+    def predict(self, features: Features) -> Grid:
+        """What the saved model gives, but for its rounding."""
+        cells = features.grid.values.astype(float)
+        scores = np.einsum("yxf,cf->yxc", cells, self.weights) + self.biases
+        for class_id, gate in enumerate(self.gates, 1):
+            offsets = np.einsum("yxf,rf->yxr", cells - gate.centre, gate.directions)
+            likeness = GATE_SLOPE * (1 - (offsets**2).sum(axis=2))
+            scores[..., class_id] = np.minimum(scores[..., class_id], likeness)
+        values = np.clip(np.rint(scores / SCORE_STEP) + SCORE_ZERO, 0, 255).astype(np.uint8)
+        return replace(features.grid, values=values, scale=SCORE_STEP, zero_point=SCORE_ZERO)
+
+
+def fit(examples: Sequence[Example], names: Sequence[str]) -> TaughtHead:
+    """`names` begins with the background. Raises InputError if the examples cannot teach them."""
+    check_count(len(names) - 1)
+    present = labelled_classes(examples, len(names))
+    for class_id, name in enumerate(names):
+        if class_id and not present[class_id]:
+            raise InputError(
+                f"No pixel is labelled {name!r}. Label some of it, or leave the class out."
+            )
+    if len(names) == 1:
+        raise InputError(
+            "Nothing but background is labelled. Label the class that is to be learnt."
+        )
+    if present.sum() == 1:
+        raise InputError(
+            f"Nothing is labelled as anything but {names[1]!r}, so there is nothing to tell it "
+            "from. Label some background too: in a mask that is 0, and 255 is unlabelled."
+        )
+    return fit_present(examples, names)
+
+
+def check_count(taught: int) -> None:
+    if taught > MOST_TAUGHT:
+        raise InputError(
+            f"There are {taught} classes or more, and a taught model holds {MOST_TAUGHT}. "
+            "Choose some with --classes."
+        )
+
+
+def labelled_classes(examples: Sequence[Example], count: int) -> np.ndarray:
+    """True for each class that has pixels."""
+    return np.any([np.zeros(count), *(example.shares.any(axis=0) for example in examples)], axis=0)
+
+
+def fit_present(examples: Sequence[Example], names: Sequence[str]) -> TaughtHead:
+    """At least one class must have pixels. One that has none is never chosen over it."""
+    cells = np.concatenate([example.cells for example in examples])
+    shares = np.concatenate([example.shares for example in examples])
+    cells, shares = Example(cells, shares).thinned(MOST_CELLS, np.random.RandomState(0))
+    present = shares.any(axis=0)
+    weights, biases = np.zeros((len(names), cells.shape[1])), np.full(len(names), _UNLIKELY)
+    weights[present], biases[present] = regress(cells, shares[:, present])
+    probabilities = softmax(cells @ weights.T + biases)
+    gates = []
+    for class_id in range(1, len(names)):
+        own = _cells_of(class_id, shares, probabilities)
+        others = ~own & (probabilities.argmax(axis=1) != class_id)
+        gates.append(fit_gate(cells[own], cells[others]))
+    return TaughtHead(tuple(names), weights - weights[0], biases - biases[0], tuple(gates))
+
+
+def _cells_of(class_id: int, shares: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    """Those labelled so, and those that the layer is sure of: strokes alone show too little."""
+    share, labelled = shares[:, class_id], shares.sum(axis=1)
+    purity = share / np.maximum(labelled, 1e-9)
+    is_purest = purity >= 0.6 * purity.max()  # a thin class fills no cell
+    is_labelled = is_purest & (share >= 0.6 * np.median(share[is_purest]))
+    is_undisputed = labelled - share < 0.05
+    return is_labelled | (is_undisputed & (probabilities[:, class_id] > _SURE))

@@ -1,0 +1,97 @@
+"""Turns labelled pictures into examples of the classes that are to be taught."""
+
+from __future__ import annotations
+
+import logging
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from ...errors import InputError, UsageError
+from ...labels.classes import Classes, Names, as_names
+from ..eval.class_names import listed
+from ..eval.labelled import UNLABELLED, LabelledPictures
+from .base_model import BaseModel, Features
+from .examples import Example
+from .fitting import MOST_CELLS, check_count
+
+log = logging.getLogger("coralseg")
+
+_MOST_TRIED = 40
+_FEWEST_CELLS = 20  # of a picture, however many there are
+
+
+@dataclass(frozen=True)
+class Lesson:
+    pictures: LabelledPictures
+    taught_ids: list[int]  # as the labels number them
+    examples: dict[Path, Example]
+    features: dict[Path, Features]  # whole, of the pictures to try the result on
+
+    @property
+    def names(self) -> list[str]:
+        return ["background", *(self.pictures.classes.names[i] for i in self.taught_ids)]
+
+    def mask(self, path: Path) -> np.ndarray:
+        """With the ids of `names`."""
+        labelled = self.pictures.read(path)
+        if labelled is None:
+            raise InputError(f"{path} changed while it was read. Run the command again.")
+        return _renumbering(self.taught_ids)[labelled.mask]
+
+
+def chosen_ids(classes: Classes, chosen: Names) -> list[int]:
+    """The labels' ids for the value of --classes."""
+    ids: list[int] = []
+    for name in as_names(chosen):
+        try:
+            ids += classes.ids_of(name)
+        except UsageError:
+            raise UsageError(
+                f"The labels have no class {name!r}. Give --classes some of "
+                f"{listed(classes.names)}, or name the masks' ids with --labels."
+            ) from None
+    ids = [i for i in dict.fromkeys(ids) if i not in classes.background]
+    if as_names(chosen) and not ids:
+        raise UsageError("The background is whatever is not taught. Give --classes another class.")
+    check_count(len(ids))
+    return ids
+
+
+def read_lesson(base: BaseModel, pictures: LabelledPictures, chosen: list[int]) -> Lesson:
+    """With none `chosen`, every class that has pixels is taught."""
+    classes = pictures.classes
+    ids = chosen or [i for i in classes.foreground if i < len(classes.names)]
+    renumbering, is_seen = _renumbering(ids), np.zeros(len(ids), bool)
+    tried = set(pictures.paths[:: math.ceil(len(pictures) / _MOST_TRIED)])
+    cells_each = max(_FEWEST_CELLS, MOST_CELLS // len(pictures))
+    examples: dict[Path, Example] = {}
+    kept: dict[Path, Features] = {}
+    random = np.random.RandomState(0)
+    for path, image, mask in tqdm(pictures, unit=" pictures", leave=False, disable=None):
+        features = base.features(image)
+        example = Example.of(features, renumbering[mask], 1 + len(ids))
+        examples[path] = example.thinned(cells_each, random)
+        if path in tried or not kept:
+            kept[path] = features
+        is_seen |= examples[path].shares[:, 1:].any(axis=0)
+        check_count(int(is_seen.sum()))
+    if chosen or is_seen.all():
+        return Lesson(pictures, ids, examples, kept)
+
+    if is_seen.any():
+        absent = [classes.names[i] for i, seen in zip(ids, is_seen) if not seen]
+        log.warning("No pixel is labelled as these, so they are not taught: %s.", listed(absent))
+    columns = np.append(True, is_seen)
+    examples = {path: Example(e.cells, e.shares[:, columns]) for path, e in examples.items()}
+    return Lesson(pictures, [i for i, seen in zip(ids, is_seen) if seen], examples, kept)
+
+
+def _renumbering(taught_ids: list[int]) -> np.ndarray:
+    """A table from the labels' ids. Classes that are not taught become background."""
+    table = np.zeros(256, np.uint8)
+    table[taught_ids], table[UNLABELLED] = range(1, len(taught_ids) + 1), UNLABELLED
+    return table
