@@ -6,6 +6,8 @@ A53_RIG ?= .tools/a53
 BOOT_ROOT ?= .tools/boot
 ROS_PYTHON ?= python3.11
 ROS_VENV ?= .tools/ros
+# setuptools gives every editable install a notice of ten lines.
+INSTALL_EDITABLE = PYTHONWARNINGS='ignore:Editable installation' $(VENV)/bin/python -m pip install --quiet --editable
 
 .PHONY: demo test test-install test-ros test-arm test-boot count-arm lint soak figures
 
@@ -54,9 +56,9 @@ figures: $(VENV)/installed-test
 $(VENV)/installed: pyproject.toml $(wildcard setup.py $(addprefix coralseg_runtime/,*.[ch] */*.[ch] */*/*.[ch]))
 	test -e $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV)
 	$(VENV)/bin/python -m pip install --quiet 'pip>=24; python_version > "3.7"' 'pip==24.0; python_version == "3.7"'
-	$(VENV)/bin/python -m pip install --quiet --editable .
+	$(INSTALL_EDITABLE) .
 	touch $@
 
 $(VENV)/installed-%: $(VENV)/installed
-	$(VENV)/bin/python -m pip install --quiet --editable '.[$*]'
+	$(INSTALL_EDITABLE) '.[$*]'
 	touch $@

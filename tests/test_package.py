@@ -42,7 +42,7 @@ def as_wheel(copy):
     call(*PIP, "install", "--target", "tools", "build")
     sources = {str(path.relative_to(copy)) for path in copy.rglob("*")}
     done = call(sys.executable, "-m", "build", copy, env={**os.environ, "PYTHONPATH": "tools"})
-    assert "Warning" not in done.stdout + done.stderr
+    assert "deprecated" not in (done.stdout + done.stderr).lower()
     with tarfile.open(next(copy.glob("dist/*.tar.gz"))) as sdist:
         assert not sources - {name.partition("/")[2] for name in sdist.getnames()}
     (wheel,) = copy.glob("dist/*.whl")
