@@ -73,10 +73,11 @@ def write(name, count, height=720):
     return Path(name).read_bytes()
 
 
-def test_videos_play_to_their_end_in_their_own_colours(play):
+def test_videos_play_to_their_end_in_their_own_colours(play, monkeypatch):
     lengths_s = {"a.mp4": 0.5, "a.mov": 0.5, "a.m4v": 0.5, "a.mkv": 0.5, "one.mp4": 0.1}
     for name, length_s in lengths_s.items():
         write(name, round(length_s * 10), 720 if name.endswith("mp4") else 181)
+    monkeypatch.setattr("coralseg_runtime.sinks.video.encoder.make_ordinary", lambda *_: None)
     whole = write("whole.mp4", 12)  # three pieces
     last_piece = whole.rindex(b"moof") - 4
     Path("killed.mp4").write_bytes(whole[:last_piece])

@@ -74,7 +74,8 @@ def test_a_site_that_cannot_start_leaves_nothing_behind(colors):
 
 
 def test_an_output_that_fails_is_raised_and_blinds_the_zones(colors):
-    config = {"model": colors.plain, "demo": True, "jsonl": "/dev/full", "zones": GATE}
+    video = save_video("v.avi", [scene(RED)] * 3)
+    config = {"model": colors.plain, "input": video, "jsonl": "/dev/full", "zones": GATE}
     with Site(config) as site:
         with pytest.raises(OutputError, match="/dev/full"):
             site.wait()

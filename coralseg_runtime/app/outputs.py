@@ -15,8 +15,11 @@ from typing import TYPE_CHECKING, Sequence
 from ..errors import OutputError, UsageError
 from ..sinks.base import Output, Painter
 from ..sinks.events.saving import EventSaver, SavedEvents, prepare_events
+from ..sinks.files.dated import Splitting
+from ..sinks.files.enduring import Enduring
 from ..sinks.files.overlays import names_folder
 from ..sinks.files.plan import FilePlan
+from ..sinks.video.encoder import CONTAINERS
 from ..sinks.window import Display, why_no_window
 from ..sources.base import FileSource
 from ..stream.core import StreamCore
@@ -44,7 +47,7 @@ class SiteOutputs:
         self._settings, self._stack, run = settings, stack, settings.run
         self._painters = [Painter(camera.style) for camera in settings.cameras]
         self._frame_folders: dict[tuple[str, str], str] = {}  # (key, path) -> its camera
-        self.plan = FilePlan()
+        self.plan = FilePlan(Splitting(run.split, run.keep) if run.split else None)
         is_named = any([run.serve, run.mqtt, run.events]) or any(
             any([camera.output, camera.masks, camera.jsonl, camera.display])
             for camera in settings.cameras
@@ -52,6 +55,8 @@ class SiteOutputs:
         prints = has_defaults and not is_named and all(files)
         shows = has_defaults and not is_named and not all(files)
         self._check_reports()
+        if run.split and not any(map(_can_be_split, settings.cameras, files)):
+            log.warning("--split is for a camera's video or file of JSON lines, and there is none.")
         self.files: list[list[Output]] = []  # for each camera
         self.windows: list[Display | None] = []
         for camera, its_files, paint in zip(settings.cameras, files, self._painters):
@@ -100,6 +105,13 @@ class SiteOutputs:
             log.info("Preview: %s", self.access.url)
         return [list(filter(None, of_camera)) for of_camera in zip(*kinds)]
 
+    def files_of(self, stream: StreamCore, streams: list[StreamCore]) -> list[Output]:
+        """While any camera has zones to watch, a live one's full disk does not end the run."""
+        outputs = self.files[streams.index(stream)]
+        if stream.files:
+            return outputs
+        return [Enduring(each, stream, lambda: any(s.zones for s in streams)) for each in outputs]
+
     def _check_reports(self) -> None:
         settings, run = self._settings, self._settings.run
         if run.mqtt:
@@ -140,7 +152,7 @@ class SiteOutputs:
         if camera.jsonl or prints:
             at = partial(citing, camera.from_file, "jsonl")
             with at():
-                outputs += [plan.add_json_lines(camera.jsonl or "-", at)]
+                outputs += [plan.add_json_lines(camera.jsonl or "-", files, at)]
         return outputs
 
     def _own_path(self, camera: CameraSettings, key: str, is_folder: bool) -> str:
@@ -155,6 +167,11 @@ class SiteOutputs:
         if is_folder and owner != camera.name:
             raise UsageError(f"{owner!r} also writes to {path}. Give each camera its own.")
         return text
+
+
+def _can_be_split(camera: CameraSettings, files: FileSource | None) -> bool:
+    is_video = Path(camera.output or "").suffix.lower() in CONTAINERS
+    return not files and (is_video or camera.jsonl not in (None, "", "-"))
 
 
 def _window(paint: Painter, is_required: bool, by_default: bool) -> Display | None:

@@ -213,6 +213,13 @@ class RunSettings:
     token: str | None = option(
         None, OUTPUTS, "the preview's token (default: made at start, unless on loopback)"
     )
+    split: float | None = option(
+        None,
+        OUTPUTS,
+        "write a camera's video and JSON lines as dated files of this length",
+        "SECONDS",
+        number(float, 1, 1e7),
+    )
     verbose: bool = option(False, OUTPUTS, "show debugging detail and native libraries' messages")
     mqtt: str | None = option(
         None, REPORTS, "a broker: mqtt[s]://[USER:PASSWORD@]HOST[:PORT]", "URL"
@@ -235,7 +242,11 @@ class RunSettings:
         is_path=True,
     )
     keep: int = option(
-        500_000_000, REPORTS, "of events; the oldest go first (default: 500M)", "SIZE", byte_count
+        500_000_000,
+        REPORTS,
+        "of events, and as much of split files; the oldest go first (default: 500M)",
+        "SIZE",
+        byte_count,
     )
 
 

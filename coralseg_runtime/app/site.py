@@ -152,7 +152,8 @@ class Site:
         others = outputs.open(self._cores)
         companions = launch.companions(self._cores, outputs, shared)
         one_at_a_time = threading.Lock()
-        for core, in_files, own, extra in zip(self._cores, outputs.files, others, companions):
+        for core, own, extra in zip(self._cores, others, companions):
+            in_files = outputs.files_of(core, self._cores)
             own += [Callback(core, on_event, one_at_a_time)] if on_event else []
             self._others += [Attachment(core, each, on_end=self._note_end) for each in own]
             name = in_files[0].name if len(in_files) == 1 else "A file output"

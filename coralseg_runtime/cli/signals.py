@@ -13,6 +13,7 @@ from types import FrameType
 from typing import TYPE_CHECKING, Iterable
 
 from ..errors import Stopped
+from ..system import stopping
 
 if TYPE_CHECKING:
     from ..sinks.base import Output
@@ -65,8 +66,8 @@ def _is_importing(frame: FrameType | None) -> bool:
 def _exit_as_last_resort(woken: socket.socket, _keep_open: socket.socket) -> None:
     """A handler runs only when the main thread is in Python, not while it is stuck in a driver."""
     (number,) = woken.recv(1)
-    deadline = time.monotonic() + _GRACE_S
-    while time.monotonic() < deadline:
+    stopping.deadline = time.monotonic() + _GRACE_S
+    while time.monotonic() < stopping.deadline:
         time.sleep(_REPEAT_S)
         if not _is_finishing.is_set() and os.name == "posix":
             os.kill(os.getpid(), number)

@@ -9,7 +9,9 @@ from ...errors import UsageError
 from ...sources.base import FileSource
 from ..base import Output, Painter
 from ..video.encoder import CONTAINERS
-from ..video.output import Recording, VideoFile
+from ..video.live import LiveVideo
+from ..video.output import VideoFile
+from .dated import Splitting
 from .paths import FrameNames
 from .pictures import OUTPUT_SUFFIXES, OverlayFile, OverlayFolder
 
@@ -29,6 +31,7 @@ def overlay_output(
     fps: float | None = None,
     frames: int | None = None,
     max_fps: float | None = None,
+    splitting: Splitting | None = None,
 ) -> Output:
     """`files` is None for a live source. The numbers are those of the flags."""
     path = Path(text).expanduser()
@@ -37,7 +40,7 @@ def overlay_output(
         return OverlayFolder(path, names, paint)
     if suffix in CONTAINERS:
         if not files:
-            return Recording(path, paint)
+            return LiveVideo(path, paint, splitting)
         rate = min(files.fps, max_fps or files.fps) if files.fps else fps or _SLIDESHOW_FPS
         return VideoFile(path, rate, paint)
     if suffix not in OUTPUT_SUFFIXES:

@@ -11,6 +11,7 @@ from ...errors import UsageError
 from ...sources.base import FileSource
 from ...sources.pictures import Pictures
 from ..base import Output, Painter
+from .dated import Splitting
 from .jsonl import JsonLines
 from .overlays import names_folder, overlay_output
 from .paths import FrameNames, prepare_folder, protect_inputs, protect_neighbours
@@ -22,7 +23,8 @@ Citing = Callable[[], ContextManager[None]]  # adds to an error where its path w
 class FilePlan:
     """Add every input and output, and then call `prepare`. Nothing is made before that."""
 
-    def __init__(self) -> None:
+    def __init__(self, splitting: Splitting | None = None) -> None:
+        self._splitting = splitting
         self.json_lines: dict[str, JsonLines] = {}  # by real path, or "-"
         self._inputs: list[Path] = []
         self._pictures: list[Path] = []
@@ -46,7 +48,7 @@ class FilePlan:
         citing: Citing = nullcontext,
     ) -> Output:
         path, names = Path(text).expanduser(), FrameNames(_pictures_of(files))
-        output = overlay_output(text, files, names, paint, fps, frames, max_fps)
+        output = overlay_output(text, files, names, paint, fps, frames, max_fps, self._splitting)
         output.name = f"The output {text}"
         if names_folder(text):
             self._named_for_pictures += names.in_folder(path, OverlayFolder.SUFFIX)
@@ -63,7 +65,7 @@ class FilePlan:
         output.name = f"The output {text}"
         return output
 
-    def add_json_lines(self, text: str, citing: Citing) -> Output:
+    def add_json_lines(self, text: str, files: FileSource | None, citing: Citing) -> Output:
         """Cameras that name the same file share it, since each line says whose it is."""
         path = None if text == "-" else Path(text).expanduser()
         key = os.path.realpath(path) if path else text
@@ -74,6 +76,8 @@ class FilePlan:
             if path:
                 self._files.append(path)
                 self._folders += [] if os.path.exists(path) else [(path.parent, citing)]
+        if not files:
+            self.json_lines[key].make_live(self._splitting)
         return self.json_lines[key].for_camera()
 
     def prepare(self) -> None:

@@ -18,7 +18,7 @@ from ...imaging.fit import letterbox
 from ...system.child import Child
 from ...system.ffmpeg import find_ffmpeg
 from . import matroska
-from .mp4_ending import drop_torn_piece, time_last_piece
+from .mp4_ending import drop_torn_piece, make_ordinary, time_last_piece
 
 # Each container is written in pieces of 0.4 s that play without a closing index.
 _PIECES = "-movflags empty_moov+default_base_moof -frag_duration 400000"
@@ -105,6 +105,8 @@ class Encoder:
             raise self._failure()
         if self._is_mp4:
             time_last_piece(self._path, round(_H264_TICKS_PER_S / self._fps))
+            container = "mov" if self._path.suffix.lower() == ".mov" else "mp4"
+            make_ordinary(self._path, container, _H264_TICKS_PER_S)
 
     def close(self) -> None:
         self._input.close()

@@ -1,13 +1,68 @@
-"""Mends the end of an MP4 that ffmpeg wrote in pieces. Its boxes are those of ISO 14496-12.
+"""Finishes an MP4 that ffmpeg wrote in pieces. Its boxes are those of ISO 14496-12.
 
-The video is usable without either repair, so a file that allows none, such as a pipe, is left.
+The video is usable without any of this, so a file that allows none, such as a pipe, is left.
 """
 
 from __future__ import annotations
 
 import contextlib
+import logging
 import os
+import shutil
+import time
 from pathlib import Path
+
+from ...system import stopping
+from ...system.atomic import replacing
+from ...system.child import Child
+from ...system.ffmpeg import find_ffmpeg
+
+log = logging.getLogger("coralseg")
+
+_REST_OF_STOP_S = 0.4  # what the other outputs need after this one
+
+
+def make_ordinary(path: Path, container: str, ticks_per_s: int) -> None:
+    """Join the pieces under one index, without which Firefox shows the wrong length.
+
+    It is a copy, which takes the file's place only when it is whole.
+    """
+    path = Path(os.path.realpath(path))
+    if not path.is_file():
+        return
+    options = f"-c copy -video_track_timescale {ticks_per_s} -movflags faststart -f {container} -y"
+    try:
+        if shutil.disk_usage(path.parent).free < 2 * path.stat().st_size:
+            raise OSError("there is too little space for a copy")
+        with replacing(path, durable=True) as copy:
+            command = [
+                *find_ffmpeg().command,
+                "-i",
+                f"file:{path}",
+                *options.split(),
+                f"file:{copy}",
+            ]
+            _run(command)
+            shutil.copymode(path, copy)
+    except OSError as error:
+        log.warning(
+            "%s plays, but a browser may show the wrong length, since %s. "
+            "`ffmpeg -i IN -c copy OUT.mp4` mends that, and --split makes shorter files.",
+            path,
+            error.strerror or error,
+        )
+
+
+def _run(command: list[str]) -> None:
+    ffmpeg = Child.of_program(command)
+    try:
+        while not ffmpeg.ended.wait(0.02):
+            if time.monotonic() > stopping.deadline - _REST_OF_STOP_S:
+                raise OSError("the stop left no time to index it")
+    finally:
+        ffmpeg.stop()
+    if ffmpeg.process.returncode or ffmpeg.last_words():  # ffmpeg 4 may fail with status 0
+        raise OSError(f"ffmpeg could not index it ({ffmpeg.how_it_ended()})")
 
 
 def time_last_piece(path: Path, ticks: int) -> None:

@@ -134,8 +134,9 @@ class VideoFile(_VideoOutput):
 class Recording(_VideoOutput):
     """Plays at real speed. It never waits: for a slow encoder it leaves pictures out."""
 
-    def __init__(self, path: Path, paint: Painter) -> None:
+    def __init__(self, path: Path, paint: Painter, name: str | None = None) -> None:
         super().__init__(path, _LIVE_FPS, paint)
+        self._name = name or self._name
         self._last: _Waiting | None = None
         self._log = LogOnce()
 
@@ -145,7 +146,7 @@ class Recording(_VideoOutput):
     def idle(self, health: Health) -> None:
         """ffmpeg writes a picture out only when it has the next, so the last one is repeated."""
         self._check()
-        if self._last:
+        if self._last and health.state not in ("finished", "closed"):
             picture, at_s, since = self._last
             card = blind_card(health, (picture.shape[0], picture.shape[1]))
             # As far behind the clock as results are, or the next would be older than the repeat.

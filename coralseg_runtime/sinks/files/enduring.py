@@ -1,0 +1,54 @@
+"""Keeps a failing disk from ending the watching of zones."""
+
+from __future__ import annotations
+
+import logging
+import time
+from typing import Callable
+
+from ...errors import OutputError
+from ...results.result import Result
+from ...stream.core import StreamCore
+from ...stream.health import Health
+from ...system.log_once import LogOnce
+from ..base import Output
+from .jsonl import ReaderGoneError
+
+log = logging.getLogger("coralseg")
+
+_RETRY_S, _SAME_EPISODE_S = 5.0, 60.0
+_STEADY_S = 3.0  # a video's failure shows only some pictures later
+
+
+class Enduring(Output):
+    """A live camera's file. While `matters_less` holds, its failure is only a reported problem."""
+
+    def __init__(
+        self, output: Output, stream: StreamCore, matters_less: Callable[[], bool]
+    ) -> None:
+        self.name = output.name
+        self._output, self._stream, self._matters_less = output, stream, matters_less
+        self._retry_at, self._log = 0.0, LogOnce(_SAME_EPISODE_S)
+
+    def write(self, result: Result) -> None:
+        if time.monotonic() >= self._retry_at:
+            self._try(lambda: self._output.write(result))
+        if time.monotonic() > self._retry_at + _STEADY_S:
+            self._stream.report(self, None)
+
+    def idle(self, health: Health) -> None:
+        self._try(lambda: self._output.idle(health))
+
+    def close(self) -> None:
+        self._output.close()
+
+    def _try(self, step: Callable[[], None]) -> None:
+        try:
+            step()
+        except OutputError as error:
+            if isinstance(error, ReaderGoneError) or not self._matters_less():
+                raise
+            self._retry_at = time.monotonic() + _RETRY_S
+            self._stream.report(self, str(error))
+            if self._log.is_news(self):  # each attempt may name another dated file
+                log.warning("%s The zones are still watched, and it is tried again.", error)

@@ -1,0 +1,86 @@
+"""A camera's video, as one file or as dated parts. It erases no earlier one."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import Iterator
+
+from ...errors import OutputError
+from ...results.result import Result
+from ...stream.health import Health
+from ...system.ffmpeg import find_ffmpeg
+from ..base import Output, Painter
+from ..files.dated import Splitting, dated_path, move_aside
+from .output import Recording
+
+
+class LiveVideo(Output):
+    """After a failure, the next result begins a new file."""
+
+    def __init__(self, path: Path, paint: Painter, splitting: Splitting | None) -> None:
+        find_ffmpeg()  # so that its absence is reported before any work is done
+        self._name, self._path = str(path), path.absolute()  # the program may change its folder
+        self._paint, self._splitting = paint, splitting
+        self._part: Recording | None = None
+        self._part_ends_at = math.inf
+        self._finisher = ThreadPoolExecutor(1)  # so that no picture waits for the last part
+        self._finishing: list[Future[None]] = []
+        if splitting:
+            splitting.add_series(path, spared=1)
+
+    def write(self, result: Result) -> None:
+        self._end_part_if_due()
+        part = self._part = self._part or self._begin_part()
+        with self._dropped_on_failure(part):
+            part.write(result)
+        self.unfinished = part.unfinished
+
+    def idle(self, health: Health) -> None:
+        self._end_part_if_due()
+        if self._part:
+            with self._dropped_on_failure(self._part):
+                self._part.idle(health)
+
+    def close(self) -> None:
+        try:
+            if self._part:
+                self._part.close()
+        finally:
+            self._finisher.shutdown()
+            self.unfinished = None
+        self._remove_oldest()
+        for finishing in self._finishing:
+            finishing.result()
+
+    def _begin_part(self) -> Recording:
+        if not self._splitting:
+            move_aside(self._path)
+            return Recording(self._path, self._paint, self._name)
+        self._part_ends_at = time.monotonic() + self._splitting.seconds
+        self._remove_oldest()
+        return Recording(dated_path(self._path.resolve(), time.time()), self._paint)
+
+    def _end_part_if_due(self) -> None:
+        if self._part and time.monotonic() >= self._part_ends_at:
+            self._finishing.append(self._finisher.submit(self._part.close))
+            self._part = None
+        while self._finishing and self._finishing[0].done():
+            self._finishing.pop(0).result()
+
+    def _remove_oldest(self) -> None:
+        if self._splitting:
+            self._splitting.remove_oldest()
+
+    @contextlib.contextmanager
+    def _dropped_on_failure(self, part: Recording) -> Iterator[None]:
+        try:
+            yield
+        except OutputError:
+            self._part = self.unfinished = None
+            with contextlib.suppress(OutputError):
+                part.close()
+            raise
