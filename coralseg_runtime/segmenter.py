@@ -17,6 +17,7 @@ from .engine.options import EngineOptions
 from .engine.runtime import usable_cores
 from .errors import UsageError
 from .frame import Frame, capture_time, checked_color
+from .ground import Ground
 from .model.description import Description, describe
 from .model.loading import PathLike, load_model
 from .model.plan import plans_for
@@ -140,6 +141,7 @@ class Segmenter:
         max_fps: float | None = None,
         smooth: bool = False,
         zones: Iterable[Zone] = (),
+        ground: Ground | None = None,
         on_event: OnEvent | None = None,
         lost_after_s: float = LOST_AFTER_S,
         frozen_after_s: float | None = None,
@@ -151,6 +153,7 @@ class Segmenter:
 
         `size_wh` and `fps` are asked of a camera. With `wait`, an absent one is waited for.
         `crop` is the left, top, right and bottom of the part to use, in shares, after `rotate`.
+        With a `ground` that names its `free` classes, overlays and JSON show each result's scan.
         `on_event` is called with each Event, in order, on a thread of its own.
         A camera is lost after `lost_after_s` of silence, and frozen after `frozen_after_s` of one
         picture (10 s, but never for a Feed; 0 is never). `certificate` is its own PEM file.
@@ -164,6 +167,7 @@ class Segmenter:
         asked = SourceOptions(size_wh, fps, max_fps, lost_after_s, frozen_after_s, certificate)
         check_callback(on_event)
         core = open_stream(self, open_source(source, asked), options, zones or ())
+        core.watcher.set_ground(ground)
         if on_event:
             Attachment(core, Callback(core, on_event))
         core.start()

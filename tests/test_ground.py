@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 import yaml
 from rendered_room import BOXES, LABELS, matrix_of, render, true_ranges
-from support import call, load, records
+from support import call, load, records, wait_for
 
-from coralseg_runtime import Frame, Ground, Segmentation, Site, UsageError
+from coralseg_runtime import Feed, Frame, Ground, Segmentation, Site, UsageError
 from coralseg_runtime.ground import scan_of
 
 SIZE = (640, 480)
@@ -199,3 +199,26 @@ def test_a_wrong_ground_in_a_config_is_refused_with_its_place(colors, text, name
     config = {"model": str(colors.plain), "source": "demo", "ground": yaml.safe_load(text)}
     with pytest.raises(UsageError, match=f"ground.*{named}"), Site(config):
         pass
+
+
+def test_a_streams_ground_follows_its_crop_and_one_that_sees_no_ground_is_a_problem(segmenter):
+    feed, ground = Feed(), Ground(0.5, 12, 70, free="green")
+    feed.push(room(rotate=90))
+    with segmenter.stream(feed, rotate=90, crop=(0, 0.3, 0.8, 1), ground=ground) as stream:
+        assert np.nanmin(stream.poll(30).scan().ranges_m) == pytest.approx(1.0, abs=0.06)
+    with segmenter.stream(feed, ground=Ground(0.5, -40, 70, free="green")) as stream:
+        assert stream.poll(30).to_dict()["nearest"] == {"state": "unknown"}
+        assert "pitch_deg" in stream.health.problem
+    with pytest.raises(UsageError, match="classes to drive on"):
+        segmenter.stream(feed, ground=GROUND)
+
+
+def test_the_pitch_can_be_tuned_while_the_camera_runs(colors):
+    ground = {"height_m": 0.5, "pitch_deg": 12, "fov_deg": 70, "free": ["green"]}
+    with Site({"model": str(colors.plain), "source": "demo", "ground": ground}) as site:
+        stream = site.streams["default"]
+        assert stream.poll(30).scan().min_range_m > 0.5
+        ground["pitch_deg"] = 30
+        site.reload()
+        wait_for(lambda: stream.poll(30).scan().min_range_m < 0.4)
+        assert "restart" not in (stream.health.problem or "")

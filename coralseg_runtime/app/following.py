@@ -10,7 +10,7 @@ from typing import Any, Iterator, Sequence
 from ..errors import CoralSegError, UsageError
 from ..stream.core import StreamCore
 from ..stream.revision import Revision
-from .cameras import check_classes
+from .cameras import check_classes, ground_of
 from .configuration import Configuration
 from .settings import FOLLOWED_KEYS, SiteSettings
 
@@ -48,11 +48,13 @@ class Follower:
                     raise UsageError(f"{self._name} has none of the running cameras. Restart.")
                 for camera in cameras:
                     check_classes(camera, self._streams[camera.name].classes)
+                grounds = {camera.name: ground_of(camera) for camera in cameras}
             except CoralSegError as error:
                 self._revise(f"{error} The old settings stay.", self._revision.reloads)
                 raise
             for camera in cameras:
                 self._streams[camera.name].watcher.set_zones(camera.zones)
+                self._streams[camera.name].watcher.set_ground(grounds[camera.name])
             log.info("The zones of %s are in force.", self._name)
             waiting = ", ".join(dict.fromkeys(_differences(self._running, settings)))
             problem = waiting and f"{self._name} needs a restart to change {waiting}."

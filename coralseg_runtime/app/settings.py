@@ -265,4 +265,7 @@ class SiteSettings:
 
 
 OPTIONS = options_of(ModelSettings, CameraSettings, RunSettings)
-FOLLOWED_KEYS = ("zones",)  # of a camera; a change to any other key needs a restart
+FOLLOWED_KEYS = (
+    "zones",
+    "ground",
+)  # of a camera; a change to any other key needs a restart
