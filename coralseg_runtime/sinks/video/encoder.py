@@ -106,7 +106,7 @@ class Encoder:
         if self._is_mp4:
             time_last_piece(self._path, round(_H264_TICKS_PER_S / self._fps))
             container = "mov" if self._path.suffix.lower() == ".mov" else "mp4"
-            make_ordinary(self._path, container, _H264_TICKS_PER_S)
+            make_ordinary(self._path, container, self._fps, _H264_TICKS_PER_S)
 
     def close(self) -> None:
         self._input.close()

@@ -22,7 +22,7 @@ log = logging.getLogger("coralseg")
 _REST_OF_STOP_S = 0.4  # what the other outputs need after this one
 
 
-def make_ordinary(path: Path, container: str, ticks_per_s: int) -> None:
+def make_ordinary(path: Path, container: str, fps: float, ticks_per_s: int) -> None:
     """Join the pieces under one index, without which Firefox shows the wrong length.
 
     It is a copy, which takes the file's place only when it is whole.
@@ -30,19 +30,14 @@ def make_ordinary(path: Path, container: str, ticks_per_s: int) -> None:
     path = Path(os.path.realpath(path))
     if not path.is_file():
         return
-    options = f"-c copy -video_track_timescale {ticks_per_s} -movflags faststart -f {container} -y"
+    # Without a rate, ffmpeg 4 gives the last picture no time, and so drops it.
+    options = f"-c copy -r {fps} -video_track_timescale {ticks_per_s} -movflags faststart"
     try:
         if shutil.disk_usage(path.parent).free < 2 * path.stat().st_size:
             raise OSError("there is too little space for a copy")
         with replacing(path, durable=True) as copy:
-            command = [
-                *find_ffmpeg().command,
-                "-i",
-                f"file:{path}",
-                *options.split(),
-                f"file:{copy}",
-            ]
-            _run(command)
+            files = ["-i", f"file:{path}", *options.split(), "-f", container, "-y", f"file:{copy}"]
+            _run([*find_ffmpeg().command, *files])
             shutil.copymode(path, copy)
     except OSError as error:
         log.warning(
