@@ -3,11 +3,10 @@
 import operator
 import os
 import re
-import resource
 from pathlib import Path
 
 import pytest
-from support import call, error_of, read_video, records, save_video, scene, wait_for
+from support import call, error_of, need, read_video, records, save_video, scene, wait_for
 
 from coralseg_runtime import Site
 from coralseg_runtime.system.child import Child
@@ -90,15 +89,13 @@ def test_split_writes_dated_files_and_keep_removes_only_the_oldest(run, start):
 
 
 def test_a_full_disk_does_not_end_the_watching(run, start):
-    def limit(size):
-        return resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY)
-
+    need("prlimit")
     Path("c.yaml").write_text("zones: {z: {classes: red}}")
     flags = ("--config", "c.yaml", "--demo", "--output", "v.mp4", "--jsonl", "l.jsonl")
-    process = start(*run, *flags, preexec_fn=lambda: resource.setrlimit(*limit(3000)))
+    process = start("prlimit", "--fsize=3000:", *run, *flags)
     wait_for(lambda: process.err.count("The zones are still watched") == 2)
     written = len(records(Path("l.jsonl").read_text()))
-    resource.prlimit(process.pid, *limit(resource.RLIM_INFINITY))
+    call("prlimit", "--pid", process.pid, "--fsize=unlimited:")
     wait_for(lambda: len(records(Path("l.jsonl").read_text())) > written)
     wait_for(lambda: dated("v.mp4") and os.path.exists("v.mp4") and read_video("v.mp4")[0])
     process.stop()
