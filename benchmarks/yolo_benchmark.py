@@ -10,7 +10,6 @@ the emulated Cortex-A53, with COUNT_FILE set, it counts instructions instead.
 import argparse
 import importlib.util
 import os
-import resource
 import subprocess
 import sys
 import tempfile
@@ -25,7 +24,14 @@ from coralseg_runtime import Segmenter
 from coralseg_runtime.engine.runtime import import_runtime, runtime_for
 
 FLOORS = {"masks": 6, "overlay": 10}  # how many times lighter than Ultralytics each must be
+SMALL_MASKS = "default masks"  # Ultralytics' own choice: they have the input's size
 COUNT_FILE = os.environ.get("COUNT_FILE")
+# A child's peak memory starts from its parent's size, so the run gets a small parent.
+SMALL_PARENT = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, capture_output=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def spent():
@@ -36,13 +42,13 @@ def spent():
 
 
 def coralseg(model):
-    """Its steps, each of which takes a BGR frame and gives the number of instances."""
+    """Its steps, each of which takes a BGR frame and gives a way to count the instances."""
     segmenter = Segmenter(model, threads=1)
 
     def step(frame, read):
         result = segmenter.segment(frame, "bgr")
         read(result)
-        return len(result._scene.instances)
+        return lambda: len(result.regions())
 
     return {
         "masks": lambda frame: step(frame, lambda result: result.mask),
@@ -57,15 +63,16 @@ def ultralytics(model):
 
     yolo = YOLO(str(model), task="segment")
 
-    def step(frame, read):
+    def step(frame, read, is_frame_size=True):
         torch.set_num_threads(1)
-        (result,) = yolo.predict(frame, retina_masks=True, verbose=False)
+        (result,) = yolo.predict(frame, retina_masks=is_frame_size, verbose=False)
         read(result)
-        return len(result)
+        return lambda: len(result)
 
     return {
         "masks": lambda frame: step(frame, lambda result: result.masks),
         "overlay": lambda frame: step(frame, lambda result: result.plot()),
+        SMALL_MASKS: lambda frame: step(frame, lambda result: result.masks, False),
     }
 
 
@@ -74,14 +81,15 @@ def measure(contenders, frames, repeats):
     interpreter, found = import_runtime(runtime_for("cpu")).Interpreter, {}
     for frame in frames:
         for name, steps in contenders.items():
-            count = steps["overlay"](frame)
+            count = steps["overlay"](frame)()
             with mock.patch.object(interpreter, "invoke", lambda self: None):
                 for kind, step in steps.items():
                     costs = []
                     for _ in range(repeats):
                         before = spent()
-                        assert step(frame) == count, "the replay gave other instances"
+                        counted = step(frame)
                         costs.append(spent() - before)
+                        assert counted() == count, "the replay gave other instances"
                     found.setdefault((name, kind), []).append((np.median(costs), count))
     return {key: np.mean(values, axis=0) for key, values in found.items()}
 
@@ -92,9 +100,11 @@ def peak_memory_mb(model, frames):
         for number, frame in enumerate(frames):
             cv2.imwrite(f"{folder}/{number}.jpg", frame)
         outputs = ("--output", f"{folder}/overlays/", "--jsonl", f"{folder}/lines.jsonl")
-        command = (sys.executable, "-m", "coralseg_runtime", "run", "--model", str(model))
-        subprocess.run([*command, "--input", folder, *outputs], check=True, capture_output=True)
-    return resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
+        run = (sys.executable, "-m", "coralseg_runtime", "run", "--model", model, "--input", folder)
+        return (
+            int(subprocess.check_output([sys.executable, "-c", SMALL_PARENT, *run, *outputs]))
+            / 1024
+        )
 
 
 def main():
@@ -122,6 +132,8 @@ def main():
     ratios = {k: figures["ultralytics", k][0] / figures["coralseg", k][0] for k in FLOORS}
     for kind, ratio in ratios.items():
         print(f"{kind}: {ratio:.1f} times lighter; the floor is {FLOORS[kind]}")
+    ratio = figures["ultralytics", SMALL_MASKS][0] / figures["coralseg", "masks"][0]
+    print(f"frame-size masks against its {SMALL_MASKS}: {ratio:.1f} times lighter")
     return int(any(ratios[kind] < floor for kind, floor in FLOORS.items()))
 
 
