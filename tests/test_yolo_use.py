@@ -212,6 +212,7 @@ def test_eval_and_bench():
 
 
 @pytest.mark.one_stack
+@pytest.mark.timeout(600)  # tflite-runtime takes many seconds for each int8 inference on x86
 def test_a_real_compiled_file_agrees_with_its_twin(data, rig):
     path = data / "yolo/yolov8n-seg_full_integer_quant_edgetpu.tflite"
     picture = load(min((data / "voc/JPEGImages").iterdir()))
