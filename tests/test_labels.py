@@ -49,7 +49,7 @@ COLORED_FORMS = {
     "mmseg.yaml": "classes: [road, traffic light, café]\npalette: [[1, 2, 3], [40, 50, 60], [255, 0, 9]]",
     "hex.txt": "road #010203\ntraffic light #28323c\ncafé #FF0009\n",
 }
-ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
 
 
 def classes_from(text, count, name="labels.txt", encoding="utf-8", binary=False):

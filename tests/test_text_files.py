@@ -9,6 +9,8 @@ from coralseg_runtime.system.text_files import read_text
 
 WESTERN = [
     "café",
+    "ö",
+    "0 bg\n1 Öl\n",
     "fond\npiéton\nvégétation\n",
     "Straße\nGebäude\nFußgänger\n",
     "0 señal\n1 camión\n",
@@ -37,7 +39,7 @@ def read(content, name="file.txt"):
 @pytest.mark.parametrize(
     ("texts", "encodings"),
     [
-        (["", "a\nb", *WESTERN], (*UNICODE, "utf-16-le", "utf-16-be", "cp1252")),
+        (["a\nb", *WESTERN], (*UNICODE, "cp1252")),
         (JAPANESE, (*UNICODE, "cp932")),
         (OTHERS, UNICODE),
     ],
@@ -57,6 +59,23 @@ def test_a_guess_is_told_once(caplog):
         read(JAPANESE[0].encode(encoding), "guessed.txt")
     (note,) = caplog.messages
     assert "guessed.txt is read as Shift-JIS" in note
+
+
+def test_every_lone_letter_in_utf_8_is_read_without_a_note(caplog):
+    for letter in ["", *map(chr, range(0xA1, 0x500))]:
+        assert read(letter.encode()) == letter
+    assert not caplog.messages
+
+
+def test_every_guess_has_its_note(caplog):
+    assert read("道路\n".encode("cp932")) != "道路\n"  # these bytes are Windows-1252 too
+    assert "read as Windows-1252. If its letters look wrong, save it as UTF-8" in caplog.text
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_without_its_mark_is_refused(encoding):
+    with pytest.raises(ModelError, match="Save it as UTF-8"):
+        read("road\ncafé\n".encode(encoding))
 
 
 def test_a_picture_is_no_text():

@@ -12,13 +12,9 @@ from ..errors import ModelError
 log = logging.getLogger("coralseg")
 
 _MOST_BYTES = 2_000_000
-_GUESSES = {
-    "cp1252": "Windows-1252",
-    "cp932": "Shift-JIS",
-    "utf_16_le": "UTF-16",  # without its byte-order mark
-    "utf_16_be": "UTF-16",
-}
-_ENCODINGS = ["ascii", "utf_8", "utf_16", *_GUESSES]  # with more, short files are often misread
+# The first that fits is taken. With Shift-JIS before Windows-1252, four times as many are misread.
+_GUESSES = {"cp1252": "Windows-1252", "cp932": "Shift-JIS"}
+_CERTAIN = ("utf-8", "utf-16le", "utf-16be")  # UTF-16 by its byte-order mark
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0e-\x1f]")
 
 
@@ -42,26 +38,17 @@ def read_text(path: Path, role: str) -> str:
 @lru_cache(maxsize=4)  # a compiled model and its twin read the same files, and one note is enough
 def decode_text(content: bytes, origin: str = "The text") -> str:
     """Raises ValueError if it is not text."""
-    from charset_normalizer import from_bytes  # slow to import, and most runs read no such file
+    from bs4 import UnicodeDammit  # slow to import, and most runs read no such file
 
-    # The library's statistics need more than a few words, so a short file is repeated. The blanks
-    # dilute what it finds odd in names such as "20°C", which would make it doubt valid UTF-8.
-    # Many more would hide the zero bytes that give UTF-16 away.
-    words = (content + b"  ") * (512 // max(1, len(content)) | 1)
-    size = min(len(words), 20_000)
-    match = from_bytes(
-        words + b" " * size * 20,
-        steps=20,
-        chunk_size=size,
-        threshold=10,
-        cp_isolation=_ENCODINGS,
-        preemptive_behaviour=False,
-    ).best()
-    text = content.decode(match.encoding).rstrip("\x1a") if match else ""
-    if not match or _CONTROL.search(text):
+    if not content:  # which the library would complain of
+        return ""
+    decoded = UnicodeDammit(content, user_encodings=["utf-8", *_GUESSES])
+    text, encoding = (decoded.unicode_markup or "").rstrip("\x1a"), decoded.original_encoding
+    is_damaged = text and decoded.contains_replacement_characters
+    if encoding not in (*_CERTAIN, *_GUESSES) or is_damaged or _CONTROL.search(text):
         raise ValueError("it is not text")
-    if match.encoding in _GUESSES:
-        guess = _GUESSES[match.encoding]
+    if encoding in _GUESSES:
+        guess = _GUESSES[encoding]
         log.warning("%s is read as %s. If its letters look wrong, save it as UTF-8.", origin, guess)
     text = text.replace("\ufeff", "").replace("\xa0", " ")
     return text.replace("\r\n", "\n").replace("\r", "\n")
