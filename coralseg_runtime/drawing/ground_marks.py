@@ -31,6 +31,7 @@ def draw_ground(image: np.ndarray, scan: Scan, order: int) -> None:
     kinds = (_OBSTACLE, is_hit), (_FREE, np.isinf(ranges)), (_UNSEEN, np.isnan(ranges))
     for color, is_of_kind in kinds:
         for x, y in _whole_pixels(ends[is_of_kind & np.isfinite(ends)], size_hw).tolist():
+            cv2.circle(image, (x, y), 2 * width + 2, (0, 0, 0), cv2.FILLED)  # to show on any tint
             cv2.circle(image, (x, y), 2 * width + 1, color[::order], cv2.FILLED)
 
 
