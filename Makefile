@@ -24,7 +24,7 @@ test-install: $(VENV)/installed-test
 test-ros:
 	$(MAKE) $(ROS_VENV)/installed-test PYTHON=$(ROS_PYTHON) VENV=$(ROS_VENV)
 	$(ROS_VENV)/bin/python -m pip install --quiet --requirement tests/ros2/requirements.txt
-	$(ROS_VENV)/bin/python -m pytest tests/ros2/node_checks.py $(ARGS)
+	$(ROS_VENV)/bin/python -m pytest tests/ros2/*_checks.py $(ARGS)
 
 test-arm:
 	tests/a53/setup.sh $(A53_RIG) .

@@ -15,7 +15,7 @@ import numpy as np
 import stand_ins
 from support import DATA, load
 
-from coralseg_runtime import Segmenter
+from coralseg_runtime import Ground, Segmenter
 from coralseg_runtime.imaging import kernel
 from coralseg_runtime.model.catalogue import catalogue
 from coralseg_runtime.model.loading import load_model
@@ -27,6 +27,7 @@ PICTURES = {
     "deeplab-pascal": DATA / "images/bird_segmentation.bmp",
 }
 BASELINES = {"OpenCV loop": OpenCvLoop, "pycoral recipe": PycoralRecipe}
+GROUND = Ground(height_m=0.5, pitch_deg=12, fov_deg=70)
 ZONE = [(0.4, 0.4), (0.6, 0.4), (0.9, 1), (0.1, 1)]
 
 
@@ -70,6 +71,7 @@ def product(model):
             "then to_dict()": millions(lambda result: result.to_dict(), fresh),
             "a zone, class in view": millions(lambda r: r.coverage(largest, ZONE), counted),
             "a zone, class not in view": millions(lambda r: r.coverage(absent, ZONE), counted),
+            "scan(), outside a stream": millions(lambda r: r.scan(GROUND, largest), counted),
             "confidence": millions(lambda result: result.confidence, counted),
             "probability()": millions(lambda result: result.probability(largest), counted),
         }
