@@ -28,7 +28,9 @@ _MOST_SUGGESTED = 5
 class Inputs:
     def __init__(self, node: Node, only_compressed: bool) -> None:
         self.feed = Feed()
-        self._node, self._log, self._started_at = node, LogOnce(), time.monotonic()
+        self._node, self._log = node, LogOnce()
+        self._silence: str | None = None  # its cause, until the first message
+        self._silence_since = 0.0
         self._raw = _Form(node, Image, "image", frame_of_raw, self.feed, lambda: True)
         self._compressed = _Form(
             node,
@@ -89,10 +91,11 @@ class Inputs:
                 form.listener.match()
             else:  # a camera's node offers both, and compresses only while someone listens
                 form.listener.stop()
-        problem = self.problem
         has_heard = any(form.heard_at > -math.inf for form in self._forms)
-        if not has_heard and time.monotonic() > self._started_at + _PATIENCE_S:
-            problem = self.silence()
+        silence, now = None if has_heard else self.silence(), time.monotonic()
+        if silence != self._silence:
+            self._silence, self._silence_since = silence, now
+        problem = self.problem or (silence if now > self._silence_since + _PATIENCE_S else None)
         if problem:
             self._log.warning(problem)
 

@@ -45,7 +45,7 @@ def serving(
         )
         log.info(
             "Running %s on the %s. Listening to %s. Publishing %s.",
-            model.name,
+            settings.model.model or model.name,
             stream.health.device,
             heard,
             ", ".join(publishers.topics),
