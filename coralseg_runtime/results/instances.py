@@ -105,29 +105,31 @@ def _are_one_object(a: Instance, b: Instance, smaller_area: int, larger_area: in
     if larger_area > _MOST_TIMES_LARGER * smaller_area:
         return False
     common = (*map(max, a.box[:2], b.box[:2]), *map(min, a.box[2:], b.box[2:]))
-    shared = _area(a.patch[_part(common, a.box)] & b.patch[_part(common, b.box)])
+    shared = _area(cv2.bitwise_and(_within(a, common), _within(b, common)))
     if a.class_id == b.class_id:
         return shared > _INSIDE * smaller_area
     return shared > _IOU_ACROSS_CLASSES * (smaller_area + larger_area - shared)
 
 
 def _area(patch: np.ndarray) -> int:
-    return int(np.count_nonzero(patch))
+    return cv2.countNonZero(patch.view(np.uint8))
 
 
 def _joined(better: Instance, other: Instance) -> Instance:
     left, top = map(min, better.box[:2], other.box[:2])
     right, bottom = map(max, better.box[2:], other.box[2:])
-    box, patch = (left, top, right, bottom), np.zeros((bottom - top, right - left), bool)
+    box = left, top, right, bottom
+    joined = better._replace(box=box, patch=np.zeros((bottom - top, right - left), bool))
     for instance in (better, other):
-        patch[_part(instance.box, box)] |= instance.patch
-    return better._replace(box=box, patch=patch)
+        part = _within(joined, instance.box)
+        cv2.bitwise_or(part, instance.patch.view(np.uint8), part)
+    return joined
 
 
-def _part(inner: Sequence[int], outer: Sequence[int]) -> tuple[slice, slice]:
-    """Where a box lies in the patch of a box around it."""
-    left, top = outer[:2]
-    return slice(inner[1] - top, inner[3] - top), slice(inner[0] - left, inner[2] - left)
+def _within(instance: Instance, box: Sequence[int]) -> np.ndarray:
+    """That part of its patch, as bytes for OpenCV, which is faster than a board's numpy."""
+    left, top = instance.box[:2]
+    return instance.patch.view(np.uint8)[box[1] - top : box[3] - top, box[0] - left : box[2] - left]
 
 
 def _points_around(axis: Axis, start: int, stop: int) -> slice:
