@@ -2,22 +2,53 @@
 
 from __future__ import annotations
 
+import logging
+import os
 import shlex
+import threading
+from argparse import Namespace
+from contextlib import closing
 from pathlib import Path
 
+from ..app.settings import OPTIONS
 from ..app.values import class_names
 from ..errors import UsageError
-from ..tools.teach.base_model import TEACHABLE
+from ..sources import open_camera, open_input
+from ..sources.options import SourceOptions
+from ..tools.teach.base_model import TEACHABLE, BaseModel
 from ..tools.teach.checking import FEWEST_PICTURES
 from ..tools.teach.teaching import TaughtModel, teach
 from .console import print_table
 from .options import Parser
 
+log = logging.getLogger("coralseg")
+
+_LABELLED = ("images", "masks", "labels", "classes", "sheet")
+_PAINTING = {  # as `run` has them, some in other words
+    "camera": "paint on frames of this camera",
+    "input": "paint on frames of this video, or on these pictures",
+    "serve": "where the page is (default: 8080, for this machine only)",
+    "token": "the page's token (default: made at start, unless on loopback)",
+    **{key: OPTIONS[key].help for key in ("size", "rotate", "certificate", "frozen_after")},
+}
+
 
 def main(argv: list[str]) -> int:
     arguments = _parser().parse(argv)
+    labelled = [key for key in _LABELLED if getattr(arguments, key)]
+    painting = [key for key in _PAINTING if getattr(arguments, key)]
+    if labelled and painting:
+        raise UsageError(
+            f"--{labelled[0]} is for labelled pictures, and {OPTIONS[painting[0]].flag} is for "
+            "painting. Leave one of them out."
+        )
+    if bool(arguments.camera) != bool(arguments.input):
+        return _paint(arguments)
     if not (arguments.images and arguments.masks):
-        raise UsageError("Give the pictures with --images DIR, and their labels with --masks DIR.")
+        raise UsageError(
+            "Give labelled pictures with --images DIR and --masks DIR. To paint the labels on a "
+            "page, give either --camera 0 or --input VIDEO|FOLDER."
+        )
     taught = teach(
         arguments.images,
         arguments.masks,
@@ -30,6 +61,27 @@ def main(argv: list[str]) -> int:
         sheet=arguments.sheet,
     )
     _print_report(taught)
+    return 0
+
+
+def _paint(arguments: Namespace) -> int:
+    from ..tools.teach.painting.page import PaintingPage  # aiohttp is slow to import
+
+    options = SourceOptions(
+        arguments.size, frozen_after_s=arguments.frozen_after, certificate=arguments.certificate
+    )
+    open_ = open_camera if arguments.camera else open_input
+    source = open_(arguments.camera or arguments.input, options)
+    token = arguments.token or os.environ.get("CORALSEG_TOKEN", "").strip() or None
+    rotate = arguments.rotate or 0
+    with BaseModel(arguments.model, arguments.device, arguments.also or ()) as base:
+        page = PaintingPage(base, source, arguments.output, arguments.serve, token, rotate)
+        with closing(page):
+            log.info("Open this page to paint: %s", page.url)
+            if page.is_loopback:
+                log.info("To paint from a phone or another computer, add --serve 0.0.0.0:8080.")
+            log.info("Your work is kept in %s as you go. Ctrl-C stops.", page.folder)
+            threading.Event().wait()  # a signal ends it
     return 0
 
 
@@ -71,6 +123,10 @@ def _parser() -> Parser:
         help="teach only these; the other labelled classes count as background",
     )
     add("--sheet", type=Path, metavar="FILE", help="draw the overlays in this .jpg or .png")
+    add = parser.add_argument_group("by painting on a page").add_argument
+    for key, text in _PAINTING.items():
+        option = OPTIONS[key]
+        add(option.flag, type=option.convert, metavar=option.metavar, help=text)
     return parser
 
 

@@ -1,0 +1,1 @@
+"""Teaching by painting: a page on which a few strokes make a model."""

@@ -1,0 +1,133 @@
+// The kept picture, with the model's colours and the strokes on it.
+
+import { $ } from "./dom.js";
+import { address, ask, showPicture, takeShape } from "./server.js";
+
+export const ERASER = 255;
+const MOST_POINTS = 2000;
+const LEAST_STEP = 0.002;
+
+export class Easel {
+  // `brush()` gives {id, color, width}, or null. `send(stroke)` resolves once the stroke is stored.
+  constructor(brush, send) {
+    this.canvas = $("strokes");
+    this.frame = null;
+    this.stored = null;  // the strokes as the server has them
+    this.fresh = [];  // those that are not in `stored` yet
+    this.tags = {};
+    takeShape($("stage"), $("picture"));
+
+    const stage = $("stage");
+    let stroke = null;
+    const finish = () => {
+      const done = stroke;
+      stroke = null;
+      send(done).finally(() => { done.isSent = true; this.loadStrokes(); });
+    };
+    stage.onpointerdown = event => {
+      if (!event.isPrimary || event.button || !this.frame || !brush()) return;
+      stage.setPointerCapture(event.pointerId);
+      stroke = { frame: this.frame.number, ...brush(), points: [this.place(event)] };
+      this.fresh.push(stroke);
+      this.draw();
+    };
+    stage.onpointermove = event => {
+      if (!event.isPrimary) return;
+      const point = this.place(event);
+      this.moveCursor(event.pointerType !== "touch" && brush(), point);
+      if (!stroke) return;
+      const [x, y] = stroke.points.at(-1);
+      if (Math.hypot(point[0] - x, point[1] - y) < LEAST_STEP) return;
+      stroke.points.push(point);
+      this.draw();
+      if (stroke.points.length === MOST_POINTS) finish();
+    };
+    stage.onpointerup = stage.onpointercancel = event => { if (stroke && event.isPrimary) finish(); };
+    stage.onpointerleave = () => this.moveCursor(null);
+  }
+
+  // `lesson` changes whenever the model does.
+  show(frame, lesson, wantsColors) {
+    this.frame = frame;
+    if (!frame) return void (this.tags = {});
+    const picture = `${frame.number}-${frame.picture}`;
+    if (this.changed("picture", picture)) {
+      $("picture").src = address(`frames/${frame.number}/picture.jpg`, { v: frame.picture });
+      $("colored").removeAttribute("src");
+      this.stored = null;
+      this.draw();
+    }
+    if (this.changed("strokes", `${picture}-${frame.strokes}`)) this.loadStrokes();
+    if (this.changed("colors", `${picture}-${lesson}`)) this.loadColors();
+    $("colored").hidden = !wantsColors;
+  }
+
+  changed(part, tag) {
+    const old = this.tags[part];
+    this.tags[part] = tag;
+    return old !== tag;
+  }
+
+  async loadStrokes() {
+    if (!this.frame) return;
+    const turn = this.turn = {}, included = this.fresh.filter(stroke => stroke.isSent);
+    try {
+      const image = await createImageBitmap(await (await ask(`frames/${this.frame.number}/strokes.png`)).blob());
+      if (turn !== this.turn) return;
+      this.stored = image;
+      this.fresh = this.fresh.filter(stroke => !included.includes(stroke));
+      this.draw();
+    } catch {
+      this.tags.strokes = null;  // the next state tries again
+    }
+  }
+
+  // One request at a time: strokes that are made meanwhile share the next.
+  async loadColors() {
+    if (!$("busy").hidden) return;
+    $("busy").hidden = false;
+    try {
+      for (let shown; this.frame && shown !== this.tags.colors;) {
+        shown = this.tags.colors;
+        const picture = this.tags.picture;
+        const blob = await (await ask(`frames/${this.frame.number}/colored.jpg`)).blob();
+        if (picture === this.tags.picture) await showPicture($("colored"), blob);
+      }
+    } catch {
+      this.tags.colors = null;
+      $("colored").removeAttribute("src");
+    }
+    $("busy").hidden = true;
+  }
+
+  draw() {
+    const { canvas, stored } = this, pen = canvas.getContext("2d");
+    if (stored) Object.assign(canvas, { width: stored.width, height: stored.height });
+    pen.clearRect(0, 0, canvas.width, canvas.height);
+    if (stored) pen.drawImage(stored, 0, 0);
+    pen.lineCap = pen.lineJoin = "round";
+    for (const { frame, id, color, width, points } of this.fresh) {
+      if (frame !== this.frame?.number) continue;
+      pen.globalCompositeOperation = id === ERASER ? "destination-out" : "source-over";
+      pen.strokeStyle = color;
+      pen.lineWidth = width * Math.max(canvas.width, canvas.height);
+      pen.beginPath();
+      pen.moveTo(points[0][0] * canvas.width + 0.1, points[0][1] * canvas.height);  // so a tap shows
+      for (const [x, y] of points) pen.lineTo(x * canvas.width, y * canvas.height);
+      pen.stroke();
+    }
+  }
+
+  place(event) {
+    const box = $("stage").getBoundingClientRect();
+    const share = value => Math.round(1e4 * Math.min(2, Math.max(-1, value))) / 1e4;
+    return [share((event.clientX - box.x) / box.width), share((event.clientY - box.y) / box.height)];
+  }
+
+  moveCursor(brush, point) {
+    $("cursor").hidden = !brush;
+    if (!brush) return;
+    const width = `${brush.width * Math.max($("stage").clientWidth, $("stage").clientHeight)}px`;
+    Object.assign($("cursor").style, { width, left: `${100 * point[0]}%`, top: `${100 * point[1]}%` });
+  }
+}
