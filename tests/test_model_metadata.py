@@ -9,8 +9,7 @@ from support import COLORS, plain, stripes
 from tiny_models import EYE, SQUARE, Net
 from tiny_yolo import add_notes
 
-from coralseg_runtime import Segmenter
-from coralseg_runtime.frame import Frame
+from coralseg_runtime import Frame, Segmenter
 from coralseg_runtime.model.loading import load_model
 from coralseg_runtime.model.plan import plans_for
 from coralseg_runtime.tasks import task_for

@@ -10,9 +10,8 @@ from PIL import Image
 from support import plain
 from tiny_yolo import GREEN, RED, STEP, Box, save_compiled, save_yolo, table_of
 
-from coralseg_runtime import ModelError, Segmenter
+from coralseg_runtime import Frame, ModelError, Segmenter
 from coralseg_runtime.engine.runtime import LITERT, import_runtime, runtime_for
-from coralseg_runtime.frame import Frame
 from coralseg_runtime.imaging.axis import Axis
 from coralseg_runtime.imaging.fit import Placement
 from coralseg_runtime.model.loading import load_model

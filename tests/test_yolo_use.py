@@ -10,10 +10,9 @@ from support import CORALSEG, RUN, astronaut, call, error_of, load, plain, recor
 from tiny_models import EYE, SQUARE, Net
 from tiny_yolo import RED, STEP, Box, add_notes, save_compiled, save_yolo
 
-from coralseg_runtime import ModelError, Segmenter, UsageError, Zone
+from coralseg_runtime import Frame, ModelError, Segmenter, UsageError, Zone
 from coralseg_runtime.engine.host import Session
 from coralseg_runtime.engine.runtime import make_interpreter, runtime_for
-from coralseg_runtime.frame import Frame
 from coralseg_runtime.graph.rewrites import keep_only
 from coralseg_runtime.graph.writer import write_graph
 from coralseg_runtime.model.loading import load_model

@@ -9,12 +9,13 @@ from typing import Any
 
 from tqdm import tqdm
 
+from ..app.values import number
 from ..errors import UsageError
 from ..tools.eval.evaluation import compare_with_cpu, evaluate, sweep
 from ..tools.eval.ground_truth import Numbering
 from .console import print_table
 from .model_flags import add_model_flags, segmenter_options
-from .options import Parser, number
+from .options import Parser
 
 log = logging.getLogger("coralseg")
 

@@ -9,7 +9,6 @@ from typing import Any, Iterable, NoReturn
 
 from ..app.options import Option
 from ..app.settings import GROUPS, OPTIONS
-from ..app.values import class_names, number, size  # noqa: F401
 from ..errors import UsageError
 from ..system.redaction import redact
 
