@@ -1,4 +1,4 @@
-"""Measures the figures in docs/performance.md: `make figures`, or `make figures ARGS=stream`.
+"""Measures the figures in docs/measurements.md: `make figures`, or `make figures ARGS=stream`.
 
 Needs ../shared/data. The TPU and camera are the stand-ins, so the TPU figures are simulated.
 """

@@ -1,4 +1,4 @@
-"""Measures `smooth=True` for docs/robots.md: `make figures ARGS=smoothing`. Real models, on the CPU."""
+"""Measures `smooth=True` for docs/measurements.md: `make figures ARGS=smoothing`. Real models, on the CPU."""
 
 import cv2
 import numpy as np
