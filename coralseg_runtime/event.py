@@ -7,6 +7,8 @@ from typing import Any
 
 __all__ = ["Event"]
 
+ARRIVED, DEPARTED, LINGERING = "arrived", "departed", "lingering"
+
 
 @dataclass(frozen=True)
 class Event:
@@ -17,9 +19,9 @@ class Event:
             print(event.camera, event.name, event.result.coverages())
     """
 
-    kind: str  # "occupied", "clear" or "unknown"
+    kind: str  # a zone's new state; "arrived", "departed" or "lingering"; a line's "in" or "out"
     camera: str
-    name: str  # the zone's
+    name: str  # the zone's or line's
     time: float  # as time.time()
     label: str | None = None
     track_id: int | None = None

@@ -18,6 +18,7 @@ from .engine.runtime import usable_cores
 from .errors import UsageError
 from .frame import Frame, capture_time, checked_color
 from .ground import Ground
+from .lines import Line
 from .model.description import Description, describe
 from .model.loading import PathLike, load_model
 from .model.plan import plans_for
@@ -141,6 +142,8 @@ class Segmenter:
         max_fps: float | None = None,
         smooth: bool = False,
         zones: Iterable[Zone] = (),
+        track: bool = False,
+        lines: Iterable[Line] = (),
         ground: Ground | None = None,
         on_event: OnEvent | None = None,
         lost_after_s: float = LOST_AFTER_S,
@@ -154,6 +157,7 @@ class Segmenter:
         `size_wh` and `fps` are asked of a camera. With `wait`, an absent one is waited for.
         `crop` is the left, top, right and bottom of the part to use, in shares, after `rotate`.
         With a `ground` that names its `free` classes, overlays and JSON show each result's scan.
+        With `track`, which a line or a `linger_s` implies, each object keeps an id.
         `on_event` is called with each Event, in order, on a thread of its own.
         A camera is lost after `lost_after_s` of silence, and frozen after `frozen_after_s` of one
         picture (10 s, but never for a Feed; 0 is never). `certificate` is its own PEM file.
@@ -162,11 +166,18 @@ class Segmenter:
         """
         wait = self._wait if wait is None else wait
         options = StreamOptions(
-            name, checked_color(color), wait, rotate or 0, max_fps, smooth, checked_crop(crop)
+            name,
+            checked_color(color),
+            wait,
+            rotate or 0,
+            max_fps,
+            smooth,
+            checked_crop(crop),
+            track,
         )
         asked = SourceOptions(size_wh, fps, max_fps, lost_after_s, frozen_after_s, certificate)
         check_callback(on_event)
-        core = open_stream(self, open_source(source, asked), options, zones or ())
+        core = open_stream(self, open_source(source, asked), options, zones or (), lines or ())
         core.watcher.set_ground(ground)
         if on_event:
             Attachment(core, Callback(core, on_event))
@@ -209,6 +220,7 @@ def open_stream(
     source: FileSource | LiveSource,
     options: StreamOptions,
     zones: Iterable[Zone],
+    lines: Iterable[Line],
 ) -> StreamCore:
     """Not yet started, so that outputs can be attached first."""
     pipeline = segmenter._pipeline
@@ -225,6 +237,8 @@ def open_stream(
         max_fps=options.max_fps,
         smooth=options.smooth,
         is_turned=options.rotate in (90, 270),
+        lines=lines,
+        track=options.track,
     )
     core: StreamCore
     if isinstance(source, LiveSource):

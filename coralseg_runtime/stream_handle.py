@@ -86,6 +86,11 @@ class Stream:
         return _Snapshot(self._core.zones)
 
     @property
+    def lines(self) -> dict[str, dict[str, int]]:
+        """Each line's counts since the start, such as `{"door": {"in": 5, "out": 4}}`."""
+        return _Snapshot(self._core.lines)
+
+    @property
     def health(self) -> Health:
         """A snapshot: `if stream.health.problem: print(stream.health.problem)`."""
         return self._core.health
@@ -222,8 +227,8 @@ class _Snapshot(dict):
 
     def _refuse(self, *_: Any, **__: Any) -> NoReturn:
         raise UsageError(
-            "stream.zones only reports. Give zones to `Segmenter.stream`, or change the config "
-            "of a Site and call its `reload`."
+            "stream.zones and stream.lines only report. Give them to `Segmenter.stream`, or "
+            "change the config of a Site and call its `reload`."
         )
 
     __setitem__ = __delitem__ = __ior__ = update = setdefault = _refuse

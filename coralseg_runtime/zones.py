@@ -12,6 +12,8 @@ from .labels.classes import Names, as_names
 
 __all__ = ["Zone"]
 
+DEFAULT_ABOVE = 0.02
+_ROUNDING_S = 1e-6
 STATES = OCCUPIED, CLEAR, UNKNOWN = "occupied", "clear", "unknown"
 
 
@@ -28,20 +30,24 @@ class Zone:
     name: str
     classes: Names
     region: Any = None
-    above: float = 0.02
+    above: float | None = None  # 0.02; and with an instance model, anyone who is counted
     hold_s: float = 1.0
     confirm_s: float = 0.0
     max_age_s: float | None = None  # 2 s, or two periods of the stream's max_fps if that is longer
+    linger_s: float | None = None  # the stay after which an object is "lingering"
 
     def __post_init__(self) -> None:
         if not (isinstance(self.name, str) and self.name.strip()):
             raise UsageError(f"A zone's name cannot be {self.name!r}. Use a text such as 'path'.")
         object.__setattr__(self, "classes", as_names(self.classes))
-        self._check("above", 1, "a share of the zone, from 0 to under 1")
+        if self.above is not None:
+            self._check("above", 1, "a share of the zone, from 0 to under 1")
         self._check("hold_s", math.inf, "seconds, from 0 up")
         self._check("confirm_s", math.inf, "seconds, from 0 up")
         if self.max_age_s is not None:
             self._check("max_age_s", math.inf, "seconds above 0", least=1e-9)
+        if self.linger_s is not None:
+            self._check("linger_s", math.inf, "seconds, from 0 up")
 
     def _check(self, name: str, limit: float, expected: str, least: float = 0) -> None:
         value = getattr(self, name)
@@ -62,3 +68,7 @@ class ZoneStatus:
         coverage = None if self.coverage is None else round(self.coverage, 8)
         count = {} if self.count is None else {"count": self.count}
         return {"state": self.state, "coverage": coverage, **count}
+
+
+def has_lasted(since_s: float, at_s: float, needed_s: float) -> bool:
+    return at_s - since_s >= needed_s - _ROUNDING_S

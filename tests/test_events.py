@@ -80,13 +80,13 @@ def test_snapshots_hold_to_blur(watch):
     assert detail["blurred"] < detail["sharp"] / 5
 
 
-def test_an_outage_ends_an_occupation(watch):
+def test_an_outage_saves_nothing(watch):
     events = watch(max_age_s=0.1)
     events.show(scene(GREEN))
     wait_for(lambda: events.stream.zones["gate"].state == "unknown")
     events.show(scene(GREEN))
     events.close()
-    assert len(events.recent(10)) == 2
+    assert len(events.recent(10)) == 1
 
 
 def test_names_keep_their_order_across_restarts_and_a_wrong_clock(tmp_path):

@@ -182,7 +182,7 @@ def test_a_dropped_stream_lives_as_long_as_its_output(segmenter):
 
 def test_a_change_to_stream_zones_is_refused(segmenter):
     with segmenter.stream(Feed(), zones=gate()) as stream:
-        with pytest.raises(UsageError, match="only reports"):
+        with pytest.raises(UsageError, match="only report"):
             stream.zones["n"] = Zone("n", "red")
         assert pickle.loads(pickle.dumps(stream.zones)) == stream.zones == dict(stream.zones)
 

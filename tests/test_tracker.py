@@ -37,11 +37,11 @@ def test_idf1(data, rate, target):
     assert np.mean(scores(data / "tracks", rate)) >= target
 
 
-@pytest.mark.parametrize("fps", [2, 5, 30])
-@pytest.mark.parametrize(("hidden_s", "ids"), [(8, 1), (12, 2)])
-def test_a_parked_car_may_be_hidden_for_some_seconds(fps, hidden_s, ids):
-    parked = [[(CAR, 0.7, "car")]] * 2 * fps
-    assert len(ids_in(parked + [[]] * hidden_s * fps + parked, fps)) == ids
+@pytest.mark.parametrize("fps", [2, 10])
+@pytest.mark.parametrize(("parked_s", "hidden_s", "ids"), [(2, 5, 1), (2, 8, 2), (60, 12, 1)])
+def test_a_parked_car_may_be_hidden_for_some_seconds(fps, parked_s, hidden_s, ids):
+    parked = [[(CAR, 0.7, "car")]] * fps
+    assert len(ids_in(parked * parked_s + [[]] * hidden_s * fps + parked, fps)) == ids
 
 
 def test_a_car_keeps_its_id_while_something_passes_before_it():

@@ -15,7 +15,7 @@ from ..sources.base import FileSource, LiveSource
 from ..sources.demo import Demo
 from ..stream.core import StreamCore
 from ..stream.options import StreamOptions
-from .configuration import zones_in
+from .configuration import listed_in
 from .places import citing
 from .settings import CameraSettings
 
@@ -44,9 +44,9 @@ def check_classes(camera: CameraSettings, classes: Classes) -> None:
     if camera.ground:
         with citing(camera.from_file, "ground"):
             classes.ids_of(camera.ground["free"])
-    for zone in zones_in(camera.from_file):
-        with citing({"zone": zone}, "zone"):
-            classes.ids_of(zone.value.classes)
+    for each in (*listed_in(camera.from_file, "zones"), *listed_in(camera.from_file, "lines")):
+        with citing({"each": each}, "each"):
+            classes.ids_of(each.value.classes)
 
 
 def ground_of(camera: CameraSettings) -> Ground | None:
@@ -59,8 +59,15 @@ def stream_of(
 ) -> StreamCore:
     """Not yet started."""
     options = StreamOptions(
-        camera.name, "bgr", wait, camera.rotate, camera.max_fps, camera.smooth, camera.crop
+        camera.name,
+        "bgr",
+        wait,
+        camera.rotate,
+        camera.max_fps,
+        camera.smooth,
+        camera.crop,
+        camera.track,
     )
-    stream = open_stream(segmenter, source, options, camera.zones)
+    stream = open_stream(segmenter, source, options, camera.zones, camera.lines)
     stream.watcher.set_ground(ground_of(camera))
     return stream

@@ -15,6 +15,7 @@ from ..errors import UsageError
 from ..ground import Ground, has_lens
 from ..imaging.areas import check_shares
 from ..labels.datasets import DATASETS
+from ..lines import Line
 from ..model.loading import is_built_in_name
 from ..model.settings import NAMES, checked
 from ..sources.live_choice import is_live
@@ -27,13 +28,14 @@ from .yaml_file import YamlEntry, read_dict, read_yaml
 
 FORMAT_VERSION = 1
 _MOST_CAMERAS, _MOST_ZONES = 32, 64
-_FILE_ONLY_KEYS = ("source", "zones", "ground")  # of a camera, which have no flag
+_FILE_ONLY_KEYS = ("source", "zones", "lines", "ground")  # of a camera, which have no flag
 _CAMERA_KEYS = (
     *_FILE_ONLY_KEYS,
     *(key for key, option in options_of(CameraSettings).items() if not option.top_only),
 )
 _TOP_KEYS = (*OPTIONS, "version", "cameras", *_FILE_ONLY_KEYS)
-_ZONE_KEYS = ("classes", "region", "above", "hold_s", "confirm_s", "max_age_s")
+_ZONE_KEYS = ("classes", "region", "above", "hold_s", "confirm_s", "max_age_s", "linger_s")
+_LINE_KEYS = ("classes", "points")
 _GROUND_KEYS = tuple(each.name for each in fields(Ground))
 _BROKER_PARTS = ("mqtt_host", "mqtt_port", "mqtt_user", "mqtt_username", "mqtt_password")
 
@@ -79,6 +81,13 @@ def _check_keys(
             raise entry.refusal("the broker is one address: `mqtt: 'mqtt://USER:PASSWORD@HOST'`")
         if key in valid:
             continue
+        if key in ("points", "region") and "classes" in valid and "source" not in valid:
+            raise entry.refusal("a zone has a `region`, and a line, under `lines:`, has `points`")
+        if key == "points" or (_is_zone(entry) and "points" in entry.mapping()):
+            raise entry.refusal(
+                "this looks like part of a line. Indent the line under `lines:`, and that as far "
+                "as its camera's `source:`"
+            )
         if key in _ZONE_KEYS[1:] or _is_zone(entry):  # its line was pasted at the wrong depth
             raise entry.refusal(
                 "this looks like part of a zone. Indent the zone under `zones:`, and that as far "
@@ -121,9 +130,9 @@ def _section(entries: dict[str, YamlEntry], folder: Path) -> Section:
         value: Any
         if entry.is_empty:
             value = None
-        elif key == "zones":
-            zones = _named(entry, "zones", _MOST_ZONES).items()
-            value = [Given(_zone(name, zone), zone.place) for name, zone in zones]
+        elif key in ("zones", "lines"):
+            read, named = _zone if key == "zones" else _line, _named(entry, key, _MOST_ZONES)
+            value = [Given(read(name, each), each.place) for name, each in named.items()]
         elif key == "ground":
             value = _ground(entry)
         elif key in ("classes", "blur"):
@@ -208,6 +217,17 @@ def _zone(name: str, entry: YamlEntry) -> Zone:
         with _refusing(value):
             Zone(name, classes, **{key: values[key]})
     return Zone(name, classes, **values)
+
+
+def _line(name: str, entry: YamlEntry) -> Line:
+    entries = entry.mapping()
+    _check_keys(entries, _LINE_KEYS)
+    for key, example in {"classes": "[person]", "points": "[[0.5, 0], [0.5, 1]]"}.items():
+        if key not in entries or entries[key].is_empty:
+            raise entry.refusal(f"a line needs {key}, such as `{key}: {example}`")
+    classes, points = _classes(entries["classes"]), _numbers(entries["points"])
+    with _refusing(entries["points"]):
+        return Line(name, classes, points)
 
 
 def _ground(entry: YamlEntry) -> dict[str, Any]:

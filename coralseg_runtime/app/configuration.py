@@ -14,6 +14,8 @@ from .settings import SOURCE_KEYS, CameraSettings, ModelSettings, RunSettings, S
 if TYPE_CHECKING:
     from .config_file import ConfigFile
 
+_LISTED = ("zones", "lines")
+
 
 @dataclass(frozen=True)
 class Configuration:
@@ -55,15 +57,16 @@ class Configuration:
             **_values(in_force),
             **self.flags,
             "name": name,
-            "zones": tuple(zone.value for zone in zones_in(in_force)),
+            **{key: tuple(each.value for each in listed_in(in_force, key)) for key in _LISTED},
             "from_file": in_force,
             "own_keys": frozenset(own).intersection(in_force),
         }
         return _made(CameraSettings, values)
 
 
-def zones_in(section: Section) -> list[Given]:
-    return (section["zones"].value or []) if "zones" in section else []
+def listed_in(section: Section, key: str) -> list[Given]:
+    """Its zones or its lines."""
+    return (section[key].value or []) if key in section else []
 
 
 def _values(section: Section) -> dict[str, Any]:
@@ -75,18 +78,22 @@ def _made(kind: Any, values: Mapping[str, Any]) -> Any:
 
 
 def _for_another_source(top: Section, cameras: Mapping[str, Section]) -> Section:
-    """The top of the file. If it has no zones, the cameras' are tried on the new source."""
+    """The top of the file. If it has no zones, or no lines, the cameras' are tried on the new source."""
     top = {key: given for key, given in top.items() if key not in (*SOURCE_KEYS, "source")}
-    found = [(name, zone) for name, own in cameras.items() for zone in zones_in(own)]
-    if found and not zones_in(top):
-        names = [zone.value.name for _, zone in found]
-        zones = [
-            Given(replace(zone.value, name=f"{camera}.{zone.value.name}"), zone.place)
-            if names.count(zone.value.name) > 1
-            else zone
-            for camera, zone in found
-        ]
-        top["zones"] = Given(zones, zones[0].place)
+    for key in _LISTED:
+        found = [(name, each) for name, own in cameras.items() for each in listed_in(own, key)]
+        if found and not listed_in(top, key):
+            names = [each.value.name for _, each in found]
+            listed = [
+                Given(replace(each.value, name=f"{camera}.{each.value.name}"), each.place)
+                if names.count(each.value.name) > 1
+                else each
+                for camera, each in found
+            ]
+            top[key] = Given(listed, listed[0].place)
+    for own in cameras.values():  # or a trial would show other arrivals than the camera will
+        if "track" in own and own["track"].value:
+            top["track"] = own["track"]
     # The new source may show what any of them did, and its snapshots go to the same folder.
     blurs = [section["blur"] for section in (top, *cameras.values()) if "blur" in section]
     if any(blur.value for blur in blurs):

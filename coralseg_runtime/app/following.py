@@ -53,7 +53,7 @@ class Follower:
                 self._revise(f"{error} The old settings stay.", self._revision.reloads)
                 raise
             for camera in cameras:
-                self._streams[camera.name].watcher.set_zones(camera.zones)
+                self._streams[camera.name].watcher.watch(camera.zones, camera.lines)
                 self._streams[camera.name].watcher.set_ground(grounds[camera.name])
             log.info("The zones of %s are in force.", self._name)
             waiting = ", ".join(dict.fromkeys(_differences(self._running, settings)))

@@ -13,7 +13,7 @@ class Given(NamedTuple):
     place: str
 
 
-# By key. The value of "zones" is a list of Given, each with a Zone.
+# By key. The values of "zones" and "lines" are lists of Given, each with a Zone or Line.
 Section = Dict[str, Given]
 
 

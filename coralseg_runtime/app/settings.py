@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Sequence
 
 from ..drawing.style import DEFAULT_OPACITY, Style
+from ..lines import Line
 from ..model.normalization import FORMS
 from ..model.settings import CHOICES, NAMES, checked
 from ..sources.options import FROZEN_AFTER_S, LOST_AFTER_S, SourceOptions
@@ -160,6 +161,7 @@ class CameraSettings:
         None, FRAMES, "then use only this part of them, in shares from 0 to 1", "L,T,R,B", crop
     )
     smooth: bool = option(False, FRAMES, "steady the mask where the picture stands still")
+    track: bool = option(False, FRAMES, "give each object an id that it keeps")
     output: str | None = option(
         None,
         OUTPUTS,
@@ -190,6 +192,7 @@ class CameraSettings:
         class_names,
     )
     zones: tuple[Zone, ...] = ()
+    lines: tuple[Line, ...] = ()
     ground: dict[str, Any] | None = None  # keywords of Ground; a ROS node may add the lens later
     from_file: Section = field(default_factory=dict, compare=False)  # the keys that are in force
     own_keys: frozenset[str] = field(default=frozenset(), compare=False)  # those under its name
@@ -237,7 +240,7 @@ class RunSettings:
     events: str | None = option(
         None,
         REPORTS,
-        "a snapshot and a record when a zone becomes occupied",
+        "a snapshot and a record of each arrival in a zone",
         "FOLDER",
         is_path=True,
     )
@@ -265,7 +268,4 @@ class SiteSettings:
 
 
 OPTIONS = options_of(ModelSettings, CameraSettings, RunSettings)
-FOLLOWED_KEYS = (
-    "zones",
-    "ground",
-)  # of a camera; a change to any other key needs a restart
+FOLLOWED_KEYS = ("zones", "lines", "ground")  # of a camera; any other key needs a restart

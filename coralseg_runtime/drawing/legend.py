@@ -9,6 +9,7 @@ from typing import Sequence
 import cv2
 import numpy as np
 
+from ..imaging.boxes import Box, shared_area
 from .fonts import draw_line
 
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
@@ -34,15 +35,28 @@ def draw_legend(image: np.ndarray, entries: Sequence[tuple[str, Sequence[int]]])
         _print(image, text, top, 2 * gap + line * 4 // 5, dark=False)
 
 
-def draw_tag(image: np.ndarray, text: str, at_xy: Sequence[int], color: Sequence[int]) -> None:
-    """A line of text on a coloured ground, whose bottom left corner is as near `at_xy` as fits."""
+def draw_tag(
+    image: np.ndarray,
+    text: str,
+    at_xy: Sequence[int],
+    color: Sequence[int],
+    taken: Sequence[Box] = (),
+) -> Box:
+    """A line of text on a coloured ground, whose bottom left corner is as near `at_xy` as fits.
+
+    Gives its box, which keeps off those that are `taken` if there is room above or below.
+    """
     line = max(14, min(image.shape[:2]) // 32)
     letters = _lettering(text, line)
     width = letters.shape[1] + line // 2
     left = max(0, min(at_xy[0], image.shape[1] - width))
-    top = max(0, min(at_xy[1], image.shape[0]) - line)
+    first = max(0, min(at_xy[1], image.shape[0]) - line)
+    tops = (*range(first, -1, -line), *range(first, image.shape[0] - line + 1, line))
+    boxes = ((left, top, left + width, top + line) for top in tops)
+    top = next((box[1] for box in boxes if not any(shared_area(box, t) for t in taken)), first)
     image[top : top + line, left : left + width] = color
     _print(image, letters, top, left + line // 4, dark=color[0] + 3 * color[1] + color[2] > 600)
+    return left, top, left + width, top + line
 
 
 def notice_card(text: str, size_hw: tuple[int, int]) -> np.ndarray:

@@ -49,7 +49,7 @@ def area_of(region: Any, units: str | None, size_hw: tuple[int, int]) -> Area:
         _refuse_pixels(points)
     elif units == "pixels":
         _refuse_shares(points)
-    area = _rasterize(points, units or _guess_units(points, size_hw), size_hw)
+    area = _rasterize(untangled(points), units or _guess_units(points, size_hw), size_hw)
     if not area.pixels:  # a coverage of 0 would read as "all clear"
         raise UsageError(
             f"region {region!r} holds no pixel of the {size_hw[1]}x{size_hw[0]} frame."
@@ -68,11 +68,73 @@ def check_shares(region: Any) -> Points:
     return points
 
 
+def untangled(points: Points) -> Points:
+    """If a polygon's edges cross or repeat, which would leave parts out, the hull around it."""
+    if not isinstance(points[0], tuple):
+        return points
+    edges = [edge for edge in zip(points, points[1:] + points[:1]) if edge[0] != edge[1]]
+    if not edges or (len(set(edges)) == len(edges) and not _any_cross(np.array(edges))):
+        return points
+    hull = cv2.convexHull(np.array(points, np.float32), returnPoints=False)
+    return tuple(points[int(index)] for index in hull.ravel()) if len(hull) > 2 else points
+
+
+def resized_area(area: Area, size_hw: tuple[int, int], to_hw: tuple[int, int]) -> Area:
+    """The same area in a picture of another size. It never vanishes."""
+    whole = area.as_mask(size_hw).astype(np.float32)
+    weights = cv2.resize(whole, to_hw[::-1], interpolation=cv2.INTER_AREA)
+    inside = weights >= weights.max() / 2
+    left, top, width, height = cv2.boundingRect(inside.view(np.uint8))
+    stencil = inside[top : top + height, left : left + width]
+    return Area((left, top, left + width, top + height), stencil, int(stencil.sum()))
+
+
+def shared_part(area: Area, box: tuple[int, int, int, int], patch: np.ndarray) -> Area | None:
+    """What the area has of an object's pixels, which are `patch` in `box`; None if nothing."""
+    left, top = max(box[0], area.box[0]), max(box[1], area.box[1])
+    right, bottom = min(box[2], area.box[2]), min(box[3], area.box[3])
+    if left >= right or top >= bottom:
+        return None
+
+    def shared(pixels: np.ndarray, origin: tuple[int, ...]) -> np.ndarray:
+        return pixels[top - origin[1] : bottom - origin[1], left - origin[0] : right - origin[0]]
+
+    inside: np.ndarray = shared(patch, box).view(np.uint8)
+    if area.stencil is not None:
+        inside = cv2.bitwise_and(inside, shared(area.stencil, area.box).view(np.uint8))
+    pixels = cv2.countNonZero(inside)
+    return Area((left, top, right, bottom), inside.view(bool), pixels) if pixels else None
+
+
+def union_pixels(parts: Sequence[Area]) -> int:
+    if len(parts) == 1:
+        return parts[0].pixels
+    lefts, tops, rights, bottoms = zip(*(part.box for part in parts))
+    whole = np.zeros((max(bottoms), max(rights)), bool)
+    for part in parts:
+        part.crop(whole)[...] |= part.stencil
+    return cv2.countNonZero(whole[min(tops) :, min(lefts) :].view(np.uint8))
+
+
 def outline_of(shares: Any, size_hw: tuple[int, int]) -> np.ndarray:
     """The corners in pixels, of a region in shares or of the whole frame."""
     points = np.array((0, 0, 1, 1) if shares is None else shares, float)
     corners = points[[0, 1, 2, 1, 2, 3, 0, 3]].reshape(4, 2) if points.ndim == 1 else points
     return np.rint(corners * size_hw[::-1]).astype(np.int32)
+
+
+def _any_cross(edges: np.ndarray) -> bool:
+    """Whether two edges each have the other's ends on their two sides."""
+
+    def straddles(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        (x, y), (dx, dy) = first[:, 0].T[..., None], (first[:, 1] - first[:, 0]).T[..., None]
+        start, end = (
+            dx * (ends[:, 1] - y) - dy * (ends[:, 0] - x) for ends in second.swapaxes(0, 1)
+        )
+        return start * end < -1e-18
+
+    batches = (edges[at : at + 64] for at in range(0, len(edges), 64))  # which bounds the memory
+    return any((straddles(some, edges) & straddles(edges, some).T).any() for some in batches)
 
 
 def _as_points(region: Any) -> Points:

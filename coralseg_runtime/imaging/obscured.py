@@ -41,21 +41,24 @@ class Sight(NamedTuple):
 def sight_of(image: np.ndarray, is_turned: bool = False) -> Sight:
     """`is_turned` says that the camera's own top and bottom are now the picture's sides."""
     colors = cv2.resize(image, LEAST_HW, interpolation=cv2.INTER_NEAREST)
+    colors = cv2.transpose(colors) if is_turned else colors
     grey = cv2.cvtColor(colors, cv2.COLOR_RGB2GRAY)  # red and blue may as well change places
     blind = _blind_cells(_halved(grey), peak=cv2.norm(colors, cv2.NORM_INF))
+    blind = cv2.transpose(blind) if is_turned else blind
     if cv2.countNonZero(blind) > _MOST_BLIND * blind.size:
         return Sight(True, False, blind > 0)
-    middle = (cv2.transpose(grey) if is_turned else grey)[_MARGIN:-_MARGIN]
+    middle = grey[_MARGIN:-_MARGIN]
     edges = cv2.absdiff(middle, cv2.blur(middle, (3, 3)))[1:-1, 1:-1]
     sharpest, levels = cv2.norm(edges, cv2.NORM_INF), _range_of(_halved(middle))
-    if _is_featureless(middle, sharpest, _noise_of(middle, min(image.shape[:2]))):
+    layers = (
+        middle,
+        *colors[_MARGIN:-_MARGIN].transpose(2, 0, 1),
+    )  # hues of one brightness differ too
+    side = min(image.shape[:2])
+    if all(_is_featureless(layer, sharpest, _noise_of(layer, side)) for layer in layers):
         return Sight(True, False, blind > 0)
     from_noise = min(1 + _NOISE_EDGE * cv2.mean(edges)[0], _MOST_NOISE_EDGE * levels)
     return Sight(False, sharpest < _LEAST_EDGE * levels + from_noise, blind > 0)
-
-
-def is_obscured(image: np.ndarray, is_turned: bool = False) -> bool:
-    return sight_of(image, is_turned).is_obscured
 
 
 def _blind_cells(cells: np.ndarray, peak: float) -> np.ndarray:

@@ -26,6 +26,7 @@ class Region(_Extent):
     """
 
     label: str | None = None
+    track_id: int | None = None  # in a stream with `track`, once it has been seen well enough
     _frame_hw = (0, 0)
     # Each is a value, or a function that gives it when it is first read.
     _patch: Any = None
@@ -93,16 +94,3 @@ def instance_region(instance: Instance, label: str, frame_hw: tuple[int, int]) -
     region.label, region._frame_hw = label, frame_hw
     region._score, region._patch = instance.score, instance.patch
     return region
-
-
-def reaches_into(instance: Instance, area: Area) -> bool:
-    left, top = map(max, instance.box[:2], area.box[:2])
-    right, bottom = map(min, instance.box[2:], area.box[2:])
-    if left >= right or top >= bottom:
-        return False
-
-    def shared(pixels: np.ndarray, box: tuple[int, ...]) -> np.ndarray:
-        return pixels[top - box[1] : bottom - box[1], left - box[0] : right - box[0]]
-
-    inside = shared(instance.patch, instance.box)
-    return bool((inside if area.stencil is None else inside & shared(area.stencil, area.box)).any())

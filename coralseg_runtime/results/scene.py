@@ -9,12 +9,12 @@ from typing import Sequence
 import numpy as np
 
 from ..frame import Frame
-from ..imaging.areas import Area
+from ..imaging.areas import Area, shared_part
 from ..imaging.layers import layers_of
 from ..imaging.overlay import Layers, Tinting, select
 from ..labels.classes import Classes
 from .prediction import Instance, Prediction
-from .regions import Region, connected_regions, instance_region, reaches_into
+from .regions import Region, connected_regions, instance_region
 
 
 class Scene:
@@ -72,10 +72,6 @@ class Scene:
         """The highest score first. None from a model that does not tell objects apart."""
         return self.prediction.instances(self.frame.size_hw)
 
-    def instances_in(self, ids: Sequence[int], area: Area) -> list[Instance] | None:
-        instances = self.instances
-        return instances and [i for i in instances if i.class_id in ids and reaches_into(i, area)]
-
     def coverage(self, ids: Sequence[int], area: Area) -> float:
         counts, (height, width) = self._class_counts(), self.frame.size_hw
         in_view = [i for i in ids if counts[i]]
@@ -100,9 +96,12 @@ class Scene:
     def regions(self, ids: Sequence[int], area: Area, min_area: int = 1) -> list[Region]:
         """The largest first."""
         name_of, size_hw = self.classes.name_of, self.frame.size_hw
-        instances = self.instances_in(ids, area)
-        if instances is not None:
-            found = [instance_region(i, name_of(i.class_id), size_hw) for i in instances]
+        if self.instances is not None:
+            found = [
+                instance_region(i, name_of(i.class_id), size_hw)
+                for i in self.instances
+                if i.class_id in ids and shared_part(area, i.box, i.patch)
+            ]
         else:
             found, in_view = [], np.flatnonzero(self._class_counts()).tolist()
             for label in dict.fromkeys(name_of(i) for i in in_view if i in ids):

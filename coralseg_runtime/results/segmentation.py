@@ -46,6 +46,7 @@ class Segmentation:
         self.timings = scene.timings
         self.camera = result.camera  # its stream's name
         self.zones = dict(result.findings.zones)  # its stream's, as of this frame
+        self.lines = result.line_counts  # likewise, such as {"door": {"in": 5, "out": 4}}
 
     @classmethod
     def from_mask(
@@ -188,7 +189,7 @@ class Segmentation:
         """
         classes, area = self._scene.classes, self._area(region, units)
         ids = classes.foreground if name is None else classes.ids_of(name)
-        return self._scene.regions(ids, area, min_area)
+        return self._result.regions(ids, area, min_area)
 
     def scan(
         self,

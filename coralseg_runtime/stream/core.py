@@ -94,6 +94,10 @@ class StreamCore(ABC):
             return self.watcher.zones_as_of(self.findings, age_s)
 
     @property
+    def lines(self) -> dict[str, dict[str, int]]:
+        return self.watcher.lines_as_of(self.findings)
+
+    @property
     def health(self) -> Health:
         device, tpus = self._pipeline.engine.status()
         with self._lock:

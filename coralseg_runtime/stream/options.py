@@ -19,6 +19,7 @@ class StreamOptions:
     max_fps: float | None
     smooth: bool
     crop: Crop | None = None
+    track: bool = False
 
     def __post_init__(self) -> None:
         if not (isinstance(self.name, str) and self.name):

@@ -52,6 +52,13 @@ class LineWatch:
             self.counts = {**self.counts, direction: self.counts[direction] + 1}
         return crossings
 
+    def label_of(self, track: Track) -> str:
+        """One of the line's classes, although the track may be taken for another just now."""
+        is_own = track.label in self._labels
+        return str(
+            track.label if is_own else min(map(str, track.labels.intersection(self._labels)))
+        )
+
     def _foot_of(self, track: Track, size_hw: tuple[int, int]) -> tuple[float, float]:
         (height, width), ((x0, y0), (x1, y1)) = size_hw, self.line.points
         left, _, right, bottom = track.box

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from typing import Container, Hashable, NamedTuple, Sequence
+from typing import Hashable, NamedTuple, Sequence
 
 import numpy as np
 
@@ -11,7 +11,9 @@ from ..imaging.boxes import Box, area, overlap, overlaps, shared_area
 from .motion import Motion, surprises
 
 _SURE_SCORE = 0.9  # gets an id at once; weaker sightings must add up to as much
-_KEEP_MOVING_S, _KEEP_PARKED_S = 2.0, 10.0  # unseen
+# How long a track may go unseen. For a parked one, it is a share of the time that it has stood.
+_KEEP_MOVING_S = 2.0
+_KEEP_SHARE, _LEAST_KEEP_S, _MOST_KEEP_S = 0.25, 6.0, 60.0
 _MOST_HIDDEN = 100
 _MOST_SURPRISE = 7.0
 _PARKING_S = 1.0
@@ -21,6 +23,7 @@ _NEXT_BOX = 0.25  # enough after _NEXT_S, however the object has swerved
 _SAME_OBJECT = 0.5
 _SAME_PLACE = 0.7  # a rider and their bicycle overlap less
 _INSIDE = 0.8  # the share of a box that lies in another, if it shows a part of that object
+_RESIZED = 0.25  # of its size, at most, if a box that has turned is to be known again
 _NOWHERE = (0, 0, 0, 0)
 
 
@@ -54,13 +57,21 @@ class Track:
         elif at_s - self._stopped_at_s >= _PARKING_S:
             self.parked = self._stop
 
+    def wait(self, at_s: float) -> None:
+        """It cannot be seen where it is, so it is not missing."""
+        self.seen_at_s = max(self.seen_at_s, at_s - _NEXT_S)
+
     def row(self, at_s: float) -> tuple[float, ...]:
         """Its expected box and variance, its parked box, its time unseen, and 1 if it has no id."""
         unseen_s = at_s - self.seen_at_s
         return (*self.motion.expected(unseen_s), *(self.parked or _NOWHERE), unseen_s, not self.id)
 
     def is_lost(self, at_s: float) -> bool:
-        return at_s - self.seen_at_s > (_KEEP_PARKED_S if self.parked else _KEEP_MOVING_S)
+        keep_s = _KEEP_MOVING_S
+        if self.parked:
+            stood_s = self.seen_at_s - self._stopped_at_s
+            keep_s = min(max(_KEEP_SHARE * stood_s, _LEAST_KEEP_S), _MOST_KEEP_S)
+        return at_s - self.seen_at_s > keep_s
 
 
 class Tracks:
@@ -69,15 +80,10 @@ class Tracks:
         self._ids = itertools.count(1)
         self._updated_at_s = -np.inf
 
-    def update(
-        self, sightings: Sequence[Sighting], at_s: float, spared: Container[Track] = ()
-    ) -> list[Track | None]:
-        """The track of each sighting; None if it shows a part of an object that has another.
-
-        The `spared` tracks are where the camera is blind, so they are not lost by going unseen.
-        """
+    def update(self, sightings: Sequence[Sighting], at_s: float) -> list[Track | None]:
+        """The track of each sighting; None if it shows a part of an object that has another."""
         at_s = max(at_s, self._updated_at_s)
-        known = [track for track in self.known if track in spared or not track.is_lost(at_s)]
+        known = [track for track in self.known if not track.is_lost(at_s)]
         found: list[Track | None] = [None] * len(sightings)
         if sightings:
             boxes = np.array([sighting.box for sighting in sightings], float)
@@ -90,7 +96,7 @@ class Tracks:
                 known[row].see(sightings[column], at_s)
                 found[column] = known[row]
             for column in np.flatnonzero(~(is_repeat | is_parked)).tolist():
-                found[column] = found[column] or Track(sightings[column], at_s)
+                found[column] = found[column] or self._unforeseen(sightings[column], known, at_s)
             for track, score in zip(found, scores):
                 if track and track.id is None:
                     track.evidence += score
@@ -100,6 +106,25 @@ class Tracks:
         hidden.sort(key=lambda track: not track.parked)
         self.known, self._updated_at_s = [*in_view, *hidden[:_MOST_HIDDEN]], at_s
         return found
+
+    def _unforeseen(self, sighting: Sighting, known: list[Track], at_s: float) -> Track:
+        """A new track, unless one has gone missing just now and close by: that one has turned."""
+        missing = (t for t in known if t.seen_at_s == self._updated_at_s < at_s)
+        near = (t for t in missing if t.label == sighting.label and _is_near(t.box, sighting.box))
+        track = next(near, None)
+        if track is None:
+            return Track(sighting, at_s)
+        track.motion = Motion(track.box)
+        track.see(sighting, at_s)
+        return track
+
+
+def _is_near(first: Box, second: Box) -> bool:
+    """Whether a box has moved by less than its own size, and kept its shape."""
+    left, top, right, bottom = (after - before for before, after in zip(first, second))
+    size = area(first) ** 0.5
+    resized = abs(right - left) + abs(bottom - top)
+    return max(abs(left), abs(top)) < size and resized < _RESIZED * size
 
 
 def _costs(

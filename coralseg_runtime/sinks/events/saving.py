@@ -1,4 +1,4 @@
-"""Keeps a snapshot and a record each time a zone becomes occupied."""
+"""Keeps a snapshot and a record of each arrival, and of what a zone holds at the start."""
 
 from __future__ import annotations
 
@@ -11,11 +11,11 @@ from typing import Any
 import cv2
 
 from ...drawing.style import Style
-from ...event import Event
+from ...event import ARRIVED, LINGERING, Event
 from ...results.painting import paint
 from ...results.result import Result
 from ...stream.core import StreamCore
-from ...zones import OCCUPIED
+from ...zones import CLEAR, OCCUPIED
 from ..base import Output, as_bgr
 from ..files.paths import prepare_folder
 from .folder import EventFolder, is_full
@@ -66,9 +66,10 @@ class EventSaver(Output):
     def __init__(self, saved: SavedEvents, style: Style) -> None:
         self.name = f"The events folder {saved.folder.path}"
         self._saved, self._style = saved, style
+        self._known_zones: set[str] = set()  # those that have been occupied or clear
 
     def tell(self, event: Event, result: Result | None) -> None:
-        if event.kind != OCCUPIED:
+        if not self._is_news(event, result):
             return
         if result is None:
             self._saved.report("the disk is too slow. Use a faster one, or raise the zones' hold_s")
@@ -83,10 +84,21 @@ class EventSaver(Output):
             self._saved.report(None)
         self.unfinished = None
 
+    def _is_news(self, event: Event, result: Result | None) -> bool:
+        """A zone that is occupied again after an outage is no news, unless something arrived."""
+        if event.kind not in (OCCUPIED, CLEAR):
+            return event.kind in (ARRIVED, LINGERING)
+        is_first = event.name not in self._known_zones
+        self._known_zones.add(event.name)
+        same_frame = result.events if result else ()
+        has_arrival = any((e.kind, e.name) == (ARRIVED, event.name) for e in same_frame)
+        return is_first and event.kind == OCCUPIED and not has_arrival
+
     def _save(self, event: Event, result: Result) -> None:
         frame = result.to_dict()
         jpeg = cv2.imencode(".jpg", as_bgr(paint(result, self._style), result))[1].tobytes()
         record = {"camera": event.camera, "zone": event.name, "time": frame["time"]}
+        record.update(kind=event.kind, label=event.label, track_id=event.track_id)
         self._saved.add({**record, **frame["zones"][event.name], "frame": frame}, jpeg)
 
 

@@ -88,6 +88,7 @@ class Metrics:
         )
         yield _gauges("coralseg_coverage_ratio", "Share of the frame.", "class", shares)
         yield from _of_zones(channel.stream.zones)
+        yield _of_lines(channel.stream.lines)
 
 
 def _of_zones(zones: dict[str, ZoneStatus]) -> Iterator[Any]:
@@ -100,6 +101,16 @@ def _of_zones(zones: dict[str, ZoneStatus]) -> Iterator[Any]:
     yield _gauges("coralseg_zone_coverage_ratio", "Share of the zone.", "zone", shares)
     counts = {name: zone.count for name, zone in zones.items()}
     yield _gauges("coralseg_zone_instances", "Instances in the zone.", "zone", counts)
+
+
+def _of_lines(lines: Mapping[str, Mapping[str, int]]) -> CounterMetricFamily:
+    family = CounterMetricFamily(
+        "coralseg_line_crossings", "Objects that crossed.", labels=["line", "direction"]
+    )
+    for name, counts in lines.items():
+        for direction, count in counts.items():
+            family.add_metric([name, direction], count)
+    return family
 
 
 def _of_tpus(health: Health) -> Iterator[Any]:
