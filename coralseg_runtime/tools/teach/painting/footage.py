@@ -13,8 +13,9 @@ import cv2
 import numpy as np
 
 from ....errors import InputError, SourceError, UsageError
-from ....sources.base import STALL_S, FileSource, LiveSource, as_upright
+from ....sources.base import FileSource, LiveSource
 from ....sources.pictures import read_picture
+from ....sources.view import as_upright
 from ....system.backoff import Backoff
 
 _LONGEST_SIDE = 1280  # well over the model's, and light enough for a phone
@@ -119,8 +120,10 @@ class _CameraFootage(Footage):
             raise UsageError("That picture is no longer the live one. Try again.")
         assert self._newest
         number, taken_at, frame = self._newest
-        if self._loss or time.monotonic() - taken_at > STALL_S:
-            raise SourceError(str(self._loss or f"{self._source.name} has stopped giving frames."))
+        if self._loss or self._source.doubt:
+            raise SourceError(str(self._loss or self._source.doubt))
+        if time.monotonic() - taken_at > self._source.options.lost_after_s:
+            raise SourceError(f"{self._source.name} has stopped giving frames.")
         return number, as_upright(frame, "rgb").image
 
     def close(self) -> None:
