@@ -1,8 +1,10 @@
 """The preview's routes as the command serves them, and the window."""
 
+import contextlib
 import json
 import os
 import re
+import resource
 import socket
 from pathlib import Path
 from urllib.parse import quote, urlsplit
@@ -141,6 +143,22 @@ def test_stalled_viewers_do_not_hold_others_up_and_viewers_are_capped(serve, rig
     for viewer in stalled:
         viewer.close()
     wait_for(lambda: server.metrics()[("coralseg_viewers",)] == 1)
+
+
+def test_idle_connections_and_bad_requests_do_the_run_no_harm(serve):
+    server = serve("--token", "s3cret", "--verbose", "--output", "newest.jpg")
+    address = "127.0.0.1", server.port
+    resource.prlimit(server.process.pid, resource.RLIMIT_NOFILE, (256, 256))
+    with contextlib.ExitStack() as stack:
+        for _ in range(300):
+            stack.enter_context(socket.create_connection(address, 20))
+        with contextlib.suppress(ConnectionError):
+            assert server.get(f"/?token=s3cret&{'a' * 9000}").status == 400
+        assert server.picture("/snapshot.jpg?token=s3cret").size == (320, 240)
+        Path("newest.jpg").unlink()
+        wait_for(Path("newest.jpg").exists)
+    server.process.stop()
+    assert "s3cret" not in server.process.err and "Traceback" not in server.process.err
 
 
 def test_pictures_are_encoded_once_and_only_for_viewers(colors, monkeypatch):

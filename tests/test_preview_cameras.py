@@ -1,5 +1,6 @@
 """The preview's routes for several cameras, zones, events and files, and what hides a picture."""
 
+import gc
 import io
 import json
 import logging
@@ -185,3 +186,20 @@ def test_closing_frees_the_port_and_every_connection(colors):
         for _ in range(2):
             with stream.serve(port):
                 Server(port=port).fresh("/healthz")
+
+
+def test_a_closed_preview_holds_no_picture(colors):
+    def channels():
+        gc.collect()
+        return sum(type(each) is channel.Channel for each in gc.get_objects())
+
+    with watching(colors.plain, scene(0)) as (_, stream):
+        before = channels()
+        for _ in range(3):
+            with stream.serve(0) as preview:
+                server = Server(port=urlsplit(preview.url).port)
+                assert (
+                    server.picture("/snapshot.jpg") and next_jpeg(server.get("/stream.mjpg")).size
+                )
+        del preview
+        wait_for(lambda: channels() <= before)

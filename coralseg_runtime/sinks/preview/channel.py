@@ -15,6 +15,7 @@ import numpy as np
 from ...drawing.legend import notice_card
 from ...imaging.overlay import colorize
 from ...results.painting import paint
+from ...results.reduced import reduced, size_within
 from ...results.result import Result
 from ...stream.core import StreamCore
 from ..base import BLIND_TEXTS, Painter, as_bgr
@@ -24,11 +25,13 @@ VIEWS = ("overlay", "mask", "camera")
 _LONGEST_WAIT_S = 0.5
 _QUALITY = 80
 _MOST_VIEWS_KEPT = 8
+_FIRST_CARD_HW = (480, 640)
 
 
 class View(NamedTuple):
     name: str
     opacity: float
+    width: int | None  # None for the frame's own
 
 
 class Showing(NamedTuple):
@@ -56,6 +59,10 @@ class Channel:
     @property
     def age_s(self) -> float:
         return self._result.scene.age_s if self._result else time.monotonic() - self._started_at
+
+    @property
+    def size_hw(self) -> tuple[int, int]:
+        return self._result.frame.size_hw if self._result else _FIRST_CARD_HW
 
     @property
     def is_healthy(self) -> bool:
@@ -101,6 +108,8 @@ class Channel:
 
     async def picture(self, view: View) -> tuple[Showing, bytes]:
         showing = self.showing()
+        if view.width and view.width >= self.size_hw[1]:
+            view = view._replace(width=None)
         if view not in self._jpegs:
             if len(self._jpegs) >= _MOST_VIEWS_KEPT:
                 del self._jpegs[next(iter(self._jpegs))]
@@ -118,10 +127,9 @@ class Channel:
 
     def _encode(self, showing: Showing, view: View) -> bytes:
         if showing.result:
-            picture = self._draw(showing.result, view)
+            picture = self._draw(reduced(showing.result, view.width), view)
         else:
-            size_hw = self._result.frame.size_hw if self._result else (480, 640)
-            picture = notice_card(showing.card or "", size_hw)
+            picture = notice_card(showing.card or "", size_within(self.size_hw, view.width))
         return encode_picture(picture, ".jpg", _QUALITY)
 
     def _draw(self, result: Result, view: View) -> np.ndarray:

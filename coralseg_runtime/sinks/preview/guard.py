@@ -64,7 +64,7 @@ def guarded_application(
         else:
             text = "Add ?token=... to the address, or send it as a Bearer token.\n"
             refusal = web.Response(text=text, status=401)
-        refusal.headers["WWW-Authenticate"] = "Bearer"
+        refusal.headers.update({**_HEADERS, "WWW-Authenticate": "Bearer"})
         return refusal
 
     @web.middleware

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import json
+import re
 import socket
 import time
 from typing import Any
@@ -51,7 +52,7 @@ class Routes:
         view, viewer = self._view(request, channel), request.query.get("viewer", "")
 
         def tag(showing: Showing) -> str:
-            return f"{showing.id}-{view.name}-{view.opacity}"
+            return f"{showing.id}-{view.name}-{view.opacity}-{view.width}"
 
         is_admitted = self._viewers.admit(viewer, channel.name, is_page=True)
         shown = request.query.get("shown")
@@ -163,7 +164,11 @@ class Routes:
             raise web.HTTPBadRequest(
                 text=f"view is one of {', '.join(VIEWS)}, and opacity is from 0 to 1.\n"
             )
-        return View(name, round(opacity, 2) if name == "overlay" else 1.0)
+        width = request.query.get("width")
+        if width is not None and not re.fullmatch("[1-9][0-9]{0,8}", width):
+            raise web.HTTPBadRequest(text="width is a whole number of pixels, such as 960.\n")
+        opacity = round(opacity, 2) if name == "overlay" else 1.0
+        return View(name, opacity, int(width) if width else None)
 
 
 async def _next_part(channel: Channel, view: View) -> tuple[str, bytes]:

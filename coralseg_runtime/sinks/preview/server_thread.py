@@ -6,6 +6,7 @@ import asyncio
 import logging
 import sys
 import threading
+from functools import partial
 from typing import Any, Coroutine, TypeVar, cast
 
 from aiohttp import web
@@ -50,10 +51,16 @@ class ServerThread:
             self._access.listener.close()
 
     async def _start(self, application: web.Application) -> None:
-        application.middlewares.append(self._connections.note_request)
+        # aiohttp would keep an application that has middlewares in a cache for good, and with it
+        # whatever its routes hold. So they are put around it here.
+        middlewares = [*application.middlewares, self._connections.note_request]
+        application.middlewares.clear()
         self._runner = web.AppRunner(application, access_log=None, logger=_TypesOnly(log, {}))
         await self._runner.setup()
-        accepting = self._connections.accept(cast(web.Server, self._runner.server))
+        server: Any = self._runner.server
+        for middleware in reversed(middlewares):
+            server.request_handler = partial(cast(Any, middleware), handler=server.request_handler)
+        accepting = self._connections.accept(server)
         self._duties = [
             self.loop.create_task(duty) for duty in (accepting, self._connections.drop_idle())
         ]
