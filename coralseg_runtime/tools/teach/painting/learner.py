@@ -58,9 +58,7 @@ class Learner:
         self._learn(work)
         if not self._head:
             raise UsageError(self.problem or "Paint what it should learn, and something else too.")
-        return list(
-            save(self._base, self._head, output, [(0, 0, 0), *map(color_of, self._ids[1:])])
-        )
+        return list(save(self._base, self._head, output, [(0, 0, 0), *map(color_of, self._ids[1:])]))
 
     def _learn(self, work: Work) -> None:
         if work is self._work:
