@@ -55,7 +55,7 @@ class Follower:
             for camera in cameras:
                 self._streams[camera.name].watcher.watch(camera.zones, camera.lines)
                 self._streams[camera.name].watcher.set_ground(grounds[camera.name])
-            log.info("The zones of %s are in force.", self._name)
+            log.info("The zones and lines of %s are in force.", self._name)
             waiting = ", ".join(dict.fromkeys(_differences(self._running, settings)))
             problem = waiting and f"{self._name} needs a restart to change {waiting}."
             if problem:

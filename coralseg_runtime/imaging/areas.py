@@ -73,7 +73,9 @@ def untangled(points: Points) -> Points:
     if not isinstance(points[0], tuple):
         return points
     edges = [edge for edge in zip(points, points[1:] + points[:1]) if edge[0] != edge[1]]
-    if not edges or (len(set(edges)) == len(edges) and not _any_cross(np.array(edges))):
+    # One edge may well go there and back, as to a hole. If all do, they enclose nothing.
+    repeats = len(set(edges)) < len(edges) or set(edges) == {edge[::-1] for edge in edges}
+    if not edges or not (repeats or _any_cross(np.array(edges))):
         return points
     hull = cv2.convexHull(np.array(points, np.float32), returnPoints=False)
     return tuple(points[int(index)] for index in hull.ravel()) if len(hull) > 2 else points

@@ -14,7 +14,7 @@ from ..drawing.marks import (
     draw_zones,
     outline_class,
 )
-from ..drawing.style import DEFAULT_OPACITY, Style  # noqa: F401
+from ..drawing.style import Style
 from ..imaging.areas import outline_of
 from ..imaging.overlay import Tinting, select
 from ..labels.classes import Classes

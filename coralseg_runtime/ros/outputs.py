@@ -56,6 +56,7 @@ class Publishers(Output):
         self._scan_frame = scan_frame or ""
         self._scan = self._publisher(LaserScan, "scan", 1) if scan_frame else None
         self._zones = self._publisher(String, "zones", _LATCHED)
+        self._lines = self._publisher(String, "lines", _LATCHED) if stream.lines else None
         self._events = self._publisher(String, "events", _MOST_EVENTS)
         labels = list(stream.classes.names)
         self._publisher(String, "labels", _LATCHED).publish(json_message(labels))
@@ -65,6 +66,7 @@ class Publishers(Output):
         self._diagnostics = self._publisher(DiagnosticArray, "/diagnostics", 10)
         self._stamp: dict[str, int] | None = None  # of the newest result's image
         self._states: list[str] = []
+        self._counts: dict[str, dict[str, int]] = {}
         self._report_at = 0.0
         self._report()
 
@@ -108,6 +110,10 @@ class Publishers(Output):
             # Each zone has the stamp, as programs take every key of the message for a zone's name.
             stamped = {name: {**z.to_dict(), "stamp": self._stamp} for name, z in zones.items()}
             self._zones.publish(json_message(stamped))
+        counts = self._stream.lines
+        if self._lines and counts != self._counts:
+            self._counts = counts
+            self._lines.publish(json_message(counts))
         if is_due:
             self._report_at = time.monotonic() + _REPORT_S
             report = DiagnosticArray(status=[self._status(self._stream.health)])

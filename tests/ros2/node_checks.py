@@ -385,6 +385,24 @@ def test_events_and_zones_carry_the_images_stamp(peer, launch):
     assert list(zones) == ["path"] and zones["path"]["stamp"] == stamp
 
 
+def test_a_lines_counts_are_latched_and_its_crossings_are_events(peer, launch):
+    Path("robot.yaml").write_text("lines: {door: {classes: [red], points: [[0.5, 0], [0.5, 1]]}}")
+    launch("--config", "robot.yaml", "--ros-args", "-p", "track:=true")
+    peer.listen("events", String, 100)
+    peer.listen("lines", String, LATCHED)
+    counts = peer.heard["lines"]
+    peer.until(lambda: peer.node.count_publishers("events") and counts)
+    assert json.loads(counts[0].data) == {"door": {"in": 0, "out": 0}}
+    for left in range(30, 130, 8):
+        picture = scene(1, 96, 192)
+        picture[30:90, left : left + 30] = 220, 40, 40
+        peer.answer(raw(picture))
+    peer.until(lambda: peer.heard["events"] and len(counts) == 2)
+    assert json.loads(counts[1].data) == {"door": {"in": 1, "out": 0}}
+    (event,) = (json.loads(message.data) for message in peer.heard["events"])
+    assert (event["kind"], event["name"], event["label"]) == ("in", "door", "red")
+
+
 def test_label_info_has_the_fields_of_vision_msgs(monkeypatch):
     """No build of vision_msgs is to be had, so these stand in for its two messages."""
     assert label_info_message(["red"], Time()) is None
