@@ -141,6 +141,11 @@ def test_one_object_is_one_instance(family, other, boxes):
     assert (regions[0].label, regions[0].score) == ("class 1", 0.75)
 
 
+def test_two_halves_are_joined_by_a_fainter_whole():
+    boxes = [Box((0, 0, 0.5, 1), 0.9), Box((0.5, 0, 1, 1), 0.8), Box((0, 0, 1, 1), 0.5)]
+    assert [region.box for region in found(boxes).regions()] == [(0, 0, 200, 200)]
+
+
 def test_where_instances_overlap_the_higher_score_wins_and_each_stays_whole():
     result = found([Box((0, 0, 0.6, 1), 0.5, 0), Box((0.5, 0, 0.8, 1), 0.75, 1)])
     at = np.s_[0, [50, 110, 150, 190]]

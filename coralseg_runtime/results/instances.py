@@ -98,7 +98,8 @@ def _one_for_each_object(found: list[Instance]) -> list[Instance]:
                 boxes[len(objects)] = box
                 objects.append(instance)
                 areas.append(area)
-    return objects
+    # One that has grown may now hold another.
+    return objects if len(objects) == len(found) else _one_for_each_object(objects)
 
 
 def _are_one_object(a: Instance, b: Instance, smaller_area: int, larger_area: int) -> bool:
