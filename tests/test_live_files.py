@@ -3,6 +3,7 @@
 import operator
 import os
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -108,3 +109,13 @@ def test_a_full_disk_is_a_problem_with_zones_and_an_error_without(run, colors):
         assert "No space left" in wait_for(lambda: stream.health.problem)
         wait_for(lambda: stream.poll(30).zones["z"].state == "occupied")
     assert "No space left" in error_of(*run, "--demo", "--jsonl", "/dev/full", status=1)
+
+
+def test_a_full_disk_is_not_left_with_an_empty_video_for_each_try(run, start):
+    need("prlimit")
+    Path("c.yaml").write_text("zones: {z: {classes: red}}")
+    flags = ("--config", "c.yaml", *LIVE, "--output", "v.mp4", "--split", 600)
+    process = start("prlimit", "--fsize=0", *run, *flags, stderr=subprocess.PIPE, text=True)
+    with process.stderr as log:
+        assert any("The zones are still watched" in line for line in log)
+    assert not dated("v.mp4")

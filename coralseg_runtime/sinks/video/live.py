@@ -26,7 +26,7 @@ class LiveVideo(Output):
         self._name, self._path = str(path), path.absolute()  # the program may change its folder
         self._paint, self._splitting = paint, splitting
         self._part: Recording | None = None
-        self._part_ends_at = math.inf
+        self._part_path, self._part_ends_at = self._path, math.inf
         self._finisher = ThreadPoolExecutor(1)  # so that no picture waits for the last part
         self._finishing: list[Future[None]] = []
         if splitting:
@@ -62,7 +62,8 @@ class LiveVideo(Output):
             return Recording(self._path, self._paint, self._name)
         self._part_ends_at = time.monotonic() + self._splitting.seconds
         self._remove_oldest()
-        return Recording(dated_path(self._path.resolve(), time.time()), self._paint)
+        self._part_path = dated_path(self._path.resolve(), time.time())
+        return Recording(self._part_path, self._paint)
 
     def _end_part_if_due(self) -> None:
         if self._part and time.monotonic() >= self._part_ends_at:
@@ -83,4 +84,7 @@ class LiveVideo(Output):
             self._part = self.unfinished = None
             with contextlib.suppress(OutputError):
                 part.close()
+            with contextlib.suppress(OSError):  # or each try on a full disk would leave one
+                if self._part_path.is_file() and not self._part_path.stat().st_size:
+                    self._part_path.resolve().unlink()
             raise
