@@ -220,6 +220,7 @@ class _AsyncLoop:
                 await changed.wait()
         finally:
             self._core.changed.wakers.discard(wake)
+            del self  # or a cancelled task's traceback would keep this loop, and a file would wait
 
 
 class _Snapshot(dict):

@@ -154,3 +154,29 @@ def test_the_command_and_its_broker_follow_the_file(colors, start, tmp_path):
         assert list(records(process.out)[-1]["zones"]) == ["slow", "new"]
     finally:
         broker.stop()
+
+
+def test_the_file_is_followed_when_the_program_changes_its_folder(colors):
+    save(f"model: {colors.plain}\n{LIVE}")
+    with Site("c.yaml") as site:
+        save(f"model: {colors.plain}\n{LIVE}{SLOW}")
+        os.chdir("models")
+        site.reload()
+        assert list(site.streams["default"].zones) == ["slow"]
+
+
+def test_json_lines_that_skip_results_skip_no_event(colors):
+    os.mkfifo("pipe")  # which holds up the first line
+    zone = {"classes": "red", "above": 0, "hold_s": 0, "max_age_s": 100}
+    config = {"model": colors.plain, "demo": True, "size": "64x48", "jsonl": "pipe"}
+    with Site(config) as site:
+        stream = site.streams["default"]
+        wait_for(lambda: "is stalled" in (stream.health.problem or ""))
+        config["zones"] = {"new": zone}
+        site.reload()
+        wait_for(lambda: stream.zones["new"].state == "occupied")
+        stream.poll(30), stream.poll(30)
+        with open("pipe") as pipe:
+            _, line = pipe.readline(), json.loads(pipe.readline())
+            site.close()
+    assert "occupied" in [event["kind"] for event in line["events"]]

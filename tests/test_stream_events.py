@@ -2,6 +2,7 @@
 
 import asyncio
 import pickle
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from support import load, save_video, scene, stripes, wait_for
+from support import core_of, load, save_video, scene, stripes, wait_for
 
 from coralseg_runtime import Feed, Segmentation, SourceError, UsageError, Zone
 
@@ -204,3 +205,49 @@ def test_a_zone_is_drawn_once_however_many_there_are(segmenter, monkeypatch):
             feed.push(stripes()[0])
             assert stream.poll(30)
     assert not drawn
+
+
+def test_callbacks_may_close_each_others_streams(segmenter):
+    all_there, closed = threading.Barrier(3), []
+
+    def close_both(event):
+        if event.kind == "clear":
+            all_there.wait(30)
+            closed.append([stream.close() for stream in streams])
+
+    feeds = [Feed(), Feed()]
+    streams = [segmenter.stream(feed, zones=gate(), on_event=close_both) for feed in feeds]
+    for feed in feeds:
+        feed.push(scene(RED))
+    all_there.wait(30)
+    wait_for(lambda: len(closed) == 2, 20)
+
+
+def test_events_that_a_stuck_callback_never_gets_are_counted(segmenter, caplog):
+    feed, may_go_on = Feed(), threading.Event()
+    stream = segmenter.stream(feed, zones=gate(), on_event=lambda _: may_go_on.wait())
+    show(feed, stream, RED, GREEN, RED)
+    core_of(stream)._subscriptions[0].finish(patience_s=0)
+    may_go_on.set()
+    assert re.search(r"on_event is stuck, so up to \d+ events are lost", caplog.text)
+
+
+def test_a_loop_goes_on_where_a_cancelled_task_was(segmenter):
+    stream, seen = segmenter.stream(save_video("v.avi", [scene(RED)] * 30)), []
+
+    async def read():
+        async for result in stream:
+            seen.append(result.frame.sequence)
+
+    async def cancel_and_go_on():
+        task = asyncio.ensure_future(read())
+        while len(seen) < 10:
+            await asyncio.sleep(0)
+        task.cancel()
+        try:
+            await task
+        except asyncio.CancelledError:
+            await asyncio.wait_for(read(), 20)
+
+    asyncio.run(cancel_and_go_on())
+    assert seen == list(range(30))

@@ -15,7 +15,7 @@ from typing import Any, Mapping
 from ..errors import InputError, SourceError, Stopped, UsageError
 from ..results.result import Result
 from ..segmenter import description_of
-from ..sinks.attachment import Attachment
+from ..sinks.attachment import Attachment, is_inside_callback
 from ..sinks.base import InStep, Output
 from ..sinks.callback import Callback, OnEvent, check_callback
 from ..sources.base import FileSource
@@ -116,7 +116,7 @@ class Site:
         Raises an output's error that `wait` has not.
         """
         atexit.unregister(self.close)
-        if any(other.is_own_thread for other in self._others):
+        if is_inside_callback():
             threading.Thread(target=self._shut_down).start()  # on_event cannot wait for itself
         elif self._cores[0].pid == os.getpid():
             self._shut_down()
@@ -259,7 +259,7 @@ def _end_with(core: StreamCore, error: BaseException | None) -> None:
 
 def _configuration_of(config: object) -> Configuration:
     if isinstance(config, (str, os.PathLike)):
-        return Configuration(Path(config).expanduser())
+        return Configuration(Path(config).expanduser().absolute())  # the program may chdir
     if isinstance(config, Mapping):
         return Configuration(config)
     raise UsageError(f"A Site takes a config file's path or a dict, not {type(config).__name__}.")

@@ -17,6 +17,11 @@ log = logging.getLogger("coralseg")
 _IDLE_S, _LOOK_S = 0.5, 0.1
 _FINISH_S = 30.0  # for one write or event, at the end
 _LATE_EVENT_S, _STALLED_S = 1.0, 2.0
+_of_thread = threading.local()
+
+
+def is_inside_callback() -> bool:
+    return getattr(_of_thread, "calls_program", False)
 
 
 class Attachment:
@@ -57,23 +62,27 @@ class Attachment:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    @property
-    def is_own_thread(self) -> bool:
-        return self._thread is threading.current_thread()
-
     def finish(self, patience_s: float = _FINISH_S) -> None:
         """It gets all that has been published, unless one step of that takes longer than this."""
         self._stream.end_subscription(self._subscription)
-        if self.is_own_thread:
-            return
+        is_own_thread = self._thread is threading.current_thread()
+        if is_own_thread or (self._output.calls_program and is_inside_callback()):
+            return  # a callback that waited for another could be what that one is waiting for
         asked_at = time.monotonic()
         while not self._is_closed.wait(_LOOK_S):
             if time.monotonic() > max(asked_at, self._busy_since or 0) + patience_s:
-                self._end(None)
-                self._is_closed.wait(_FINISH_S)
+                self._give_up()
                 return
 
+    def _give_up(self) -> None:
+        untold = sum(len(batch.events) for batch in self._subscription.events.copy())
+        if untold and not self._closing.locked():
+            log.warning("%s is stuck, so up to %d events are lost.", self._output.name, untold)
+        self._end(None)
+        self._is_closed.wait(_FINISH_S)
+
     def _run(self) -> None:
+        _of_thread.calls_program = self._output.calls_program
         try:
             while not (self._closing.locked() or self._stream.is_done_with(self._subscription)):
                 self._deliver()
@@ -89,6 +98,8 @@ class Attachment:
         if not (result or waiting):
             self._output.idle(stream.health)
         for _ in range(len(waiting)):
+            if self._closing.locked() or (result and waiting[0].sequence > result.frame.sequence):
+                break
             for event in waiting[0].events:
                 self._busy_since = time.monotonic()
                 self._output.tell(event, waiting[0].result)

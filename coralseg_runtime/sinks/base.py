@@ -30,13 +30,17 @@ class Output:
 
     name = "An output"  # for messages
     takes_results = True  # otherwise only events, and a file does not wait for it
+    calls_program = False  # then it may be asked to close, or to wait, from inside `tell`
     unfinished: str | None = None  # what would be lost if the process ended without `close`
 
     def write(self, result: Result) -> None:
         """A slow output skips some of a camera's results, and holds up a file."""
 
     def tell(self, event: Event, result: Result | None) -> None:
-        """No event is skipped. One has no result if it came by the clock, or waited too long."""
+        """No event is skipped, and each comes just before the `write` of its result or a later one.
+
+        One has no result if it came by the clock, or waited too long.
+        """
 
     def idle(self, health: Health) -> None:
         """Called at least twice a second while nothing comes."""
@@ -54,6 +58,10 @@ class InStep(Output):
     def write(self, result: Result) -> None:
         for output in self._outputs:
             output.write(result)
+
+    def tell(self, event: Event, result: Result | None) -> None:
+        for output in self._outputs:
+            output.tell(event, result)
 
     def idle(self, health: Health) -> None:
         for output in self._outputs:

@@ -32,7 +32,7 @@ def check_callback(on_event: object) -> None:
 
 class Callback(Output):
     name = "on_event"
-    takes_results = False
+    takes_results, calls_program = False, True
 
     def __init__(
         self, stream: StreamCore, on_event: OnEvent, turn: ContextManager[Any] | None = None

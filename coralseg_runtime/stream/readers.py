@@ -60,6 +60,7 @@ class Batch(NamedTuple):
 
     events: tuple[Event, ...]
     result: Result | None
+    sequence: int  # of their frame; -1 if they came by the clock
     since: float
 
 
@@ -89,8 +90,9 @@ class Subscription(Cursor):
 
     def queue(self, events: tuple[Event, ...], result: Result | None) -> None:
         """With too many waiting, an event goes without its picture, so that memory holds."""
+        sequence = result.frame.sequence if result else -1
         if result:
             height, width = result.frame.size_hw
             if len(self.events) * height * width * _BYTES_PER_PIXEL > _MOST_BYTES_WAITING:
                 result = None
-        self.events.append(Batch(events, result, time.monotonic()))
+        self.events.append(Batch(events, result, sequence, time.monotonic()))

@@ -7,6 +7,7 @@ import time
 from typing import Callable
 
 from ...errors import OutputError
+from ...event import Event
 from ...results.result import Result
 from ...stream.core import StreamCore
 from ...stream.health import Health
@@ -35,6 +36,9 @@ class Enduring(Output):
             self._try(lambda: self._output.write(result))
         if time.monotonic() > self._retry_at + _STEADY_S:
             self._stream.report(self, None)
+
+    def tell(self, event: Event, result: Result | None) -> None:
+        self._output.tell(event, result)
 
     def idle(self, health: Health) -> None:
         self._try(lambda: self._output.idle(health))

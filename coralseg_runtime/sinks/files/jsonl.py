@@ -8,10 +8,12 @@ import math
 import os
 import threading
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
 from ...errors import OutputError
+from ...event import Event
 from ...results.result import Result
 from ..base import Output
 from .dated import Splitting, move_aside
@@ -89,6 +91,11 @@ class _CameraLines(Output):
 
     def __init__(self, lines: JsonLines) -> None:
         self._lines = lines
+        self._events: list[Event] = []  # since the last line, as a slow output skips results
+
+    def tell(self, event: Event, result: Result | None) -> None:
+        self._events.append(event)
 
     def write(self, result: Result) -> None:
-        self._lines.write(result)
+        events, self._events = tuple(self._events), []
+        self._lines.write(replace(result, events=events))
