@@ -60,7 +60,8 @@ class JsonLines:
         if self._splitting and (self._path.is_file() or not self._path.exists()):
             self._part_ends_at = time.monotonic() + self._splitting.seconds
             self._splitting.remove_oldest()
-        return open(self._path, "ab", 0)
+        # Python 3.7 cannot append to a pipe or a terminal.
+        return open(self._path, "ab" if self._path.is_file() else "wb", 0)
 
     def _write_line(self, line: bytes) -> None:
         written = 0
