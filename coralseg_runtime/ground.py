@@ -27,18 +27,21 @@ class Scan:
 
     angles_rad: np.ndarray = field(repr=False)  # ascending, a degree apart; left is positive
     ranges_m: np.ndarray = field(repr=False)  # inf is free all the way, and NaN is unseen
+    reach_m: np.ndarray = field(repr=False)  # how far free ground was seen; always a number
     min_range_m: float  # the nearest ground in view. What stands nearer reads as this far
     max_range_m: float
-    obscured: bool  # whether a beam ended where the picture shows nothing
+    blind_m: float  # to the nearest black or burnt-out part that ended a beam, or else inf
     view: Projection = field(repr=False)  # for drawing it
 
     def to_dict(self) -> dict[str, Any]:
         """The nearest obstacle, as JSON lines give it."""
         hits = np.flatnonzero(np.isfinite(self.ranges_m))
+        nearest_m = self.ranges_m[hits].min(initial=np.inf)
+        if self.blind_m < nearest_m:
+            return {"state": "unknown"}
         if not hits.size:
-            is_known = np.isinf(self.ranges_m).any() and not self.obscured
-            return {"state": "clear" if is_known else "unknown"}
-        nearest = hits[self.ranges_m[hits] == self.ranges_m[hits].min()]
+            return {"state": "clear" if np.isinf(self.ranges_m).any() else "unknown"}
+        nearest = hits[self.ranges_m[hits] == nearest_m]
         beam = nearest[np.abs(self.angles_rad[nearest]).argmin()]
         return {
             "state": "occupied",
@@ -191,9 +194,9 @@ def scan_of(
             f"The picture shows no ground within {ground.max_range_m:g} m. Check height_m, "
             "pitch_deg (downwards is positive) and the crop, or raise max_range_m."
         )
-    ranges, obscured = beams.trace(mask, free, blind)
+    ranges, reach, blind_m = beams.trace(mask, free, blind)
     angles = beams.angles_rad.copy()
-    return Scan(angles, ranges, beams.min_range_m, ground.max_range_m, obscured, view)
+    return Scan(angles, ranges, reach, beams.min_range_m, ground.max_range_m, blind_m, view)
 
 
 def _lens(ground: Ground, width: float, height: float) -> Lens:

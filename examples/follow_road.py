@@ -16,7 +16,6 @@ GROUND = Ground(height_m=0.5, pitch_deg=12, fov_deg=70)  # measure your own
 HALF_WIDTH_M = 0.2  # of the robot
 MARGIN_M = 0.3  # beyond the nearest ground in view
 HEADINGS = np.radians(np.arange(-20, 21))  # left is positive
-MUST_SEE = np.radians(10)  # on either side of a heading
 
 
 def steering(result: Segmentation, free: list[str]) -> float | None:
@@ -24,14 +23,10 @@ def steering(result: Segmentation, free: list[str]) -> float | None:
     scan = result.scan(GROUND, free, max_range_m=3)
 
     def room_m(heading: float) -> float:
-        """How far the robot could drive that way."""
-        angles = scan.angles_rad - heading
-        if np.isnan(scan.ranges_m[np.abs(angles) <= MUST_SEE]).any():
-            return 0.0
-        is_hit = np.isfinite(scan.ranges_m)
-        ranges, angles = scan.ranges_m[is_hit], angles[is_hit]
-        is_in_the_way = np.abs(ranges * np.sin(angles)) < HALF_WIDTH_M
-        return float(ranges[is_in_the_way].min(initial=scan.max_range_m))
+        """How far the robot could drive that way, on floor that was seen to be free."""
+        aside_m = np.abs(scan.reach_m * np.sin(scan.angles_rad - heading))
+        in_the_way = scan.reach_m[aside_m < HALF_WIDTH_M]
+        return float(in_the_way.min()) if in_the_way.size else 0.0
 
     if room_m(0.0) < scan.min_range_m + MARGIN_M:
         return None

@@ -5,6 +5,7 @@ import runpy
 import signal
 import sys
 
+import cv2
 import numpy as np
 import pytest
 from rendered_room import LABELS, matrix_of, render
@@ -77,6 +78,16 @@ def test_steering_aims_at_free_floor_and_stops_for_what_is_near(boxes, turn):
     steering = runpy.run_path(str(EXAMPLES / "follow_road.py"))["steering"]
     found = steering(Segmentation.from_mask(mask, LABELS), ["floor"])
     assert (None if found is None else np.sign(found)) == turn
+
+
+def test_steering_stops_for_a_black_thing_at_the_robots_corner():
+    floor = render(0.5, 12, matrix_of(70, (640, 480)), (640, 480), [])
+    thing = render(0.5, 12, matrix_of(70, (640, 480)), (640, 480), [(0.6, 0.17, 0.7, 0.4)]) == 2
+    image = cv2.resize(astronaut(), (640, 480)) // 2 + 64
+    steering = runpy.run_path(str(EXAMPLES / "follow_road.py"))["steering"]
+    assert steering(Segmentation.from_mask(floor, LABELS, image=image), ["floor"]) == 0
+    image[thing] = 0
+    assert steering(Segmentation.from_mask(floor, LABELS, image=image), ["floor"]) is None
 
 
 def test_follow_road_steers_and_stops(rig, start, colors):

@@ -107,6 +107,16 @@ def test_beams_end_unseen_in_a_blind_part_unless_they_hit_something_before():
     assert scan(GROUND, FLOOR, blind).to_dict() == {"state": "unknown"}
 
 
+def test_a_far_obstacle_is_not_called_the_nearest_while_a_nearer_part_is_blind():
+    mask = render(0.5, 12, matrix_of(70, SIZE), SIZE, [(1.5, -0.6, 1.8, -0.2)])
+    far, near = np.zeros((2, 2, 2), bool)
+    far[0, 0] = near[1, 0] = True  # on the left, beyond and within 2.3 m
+    assert scan(GROUND, mask, far).to_dict()["range_m"] == pytest.approx(1.52, rel=0.03)
+    assert scan(GROUND, mask, near).to_dict() == {"state": "unknown"}
+    found = scan(GROUND, mask, far)
+    assert found.reach_m[found.angles_rad.searchsorted(0.01)] == pytest.approx(2.35, rel=0.03)
+
+
 def test_a_region_has_a_distance():
     mask = render(0.5, 12, matrix_of(70, SIZE), SIZE, boxes=[(2.0, -0.8, 2.3, 0.4)])
     result = Segmentation.from_mask(mask, LABELS)
@@ -209,6 +219,9 @@ def test_a_streams_ground_follows_its_crop_and_one_that_sees_no_ground_is_a_prob
     with segmenter.stream(feed, ground=Ground(0.5, -40, 70, free="green")) as stream:
         assert stream.poll(30).to_dict()["nearest"] == {"state": "unknown"}
         assert "pitch_deg" in stream.health.problem
+    with segmenter.stream(feed, ground=Ground(0.5, 45, 70, free="green")) as stream:
+        stream.poll(30)
+        assert "Lower max_range_m" in stream.health.problem
     with pytest.raises(UsageError, match="classes to drive on"):
         segmenter.stream(feed, ground=GROUND)
 

@@ -25,10 +25,8 @@ def draw_ground(image: np.ndarray, scan: Scan, order: int) -> None:
         cv2.polylines(image, pieces, False, _ARC, width)
         draw_tag(image, text, pieces[0][0].tolist(), _ARC)
     ranges = scan.ranges_m
-    is_hit = np.isfinite(ranges)
-    reach = np.where(is_hit, ranges, scan.max_range_m)
-    ends = scan.view.to_shares(reach * np.exp(1j * scan.angles_rad))
-    kinds = (_OBSTACLE, is_hit), (_FREE, np.isinf(ranges)), (_UNSEEN, np.isnan(ranges))
+    ends = scan.view.to_shares(scan.reach_m * np.exp(1j * scan.angles_rad))
+    kinds = (_OBSTACLE, np.isfinite(ranges)), (_FREE, np.isinf(ranges)), (_UNSEEN, np.isnan(ranges))
     for color, is_of_kind in kinds:
         for x, y in _whole_pixels(ends[is_of_kind & np.isfinite(ends)], size_hw).tolist():
             cv2.circle(image, (x, y), 2 * width + 2, (0, 0, 0), cv2.FILLED)  # to show on any tint

@@ -33,25 +33,29 @@ class Beams:
                 samples[:length] = row[start : start + length]
         self._places: dict[tuple[int, ...], np.ndarray] = {}
         self._distances = (distances + np.r_[0, distances[:-1]]) / 2  # edges lie between samples
-        self._when_free = np.where(self._starts + self._lengths == len(distances), np.inf, np.nan)
+        ends = self._starts + self._lengths
+        self._when_free = np.where(ends == len(distances), np.inf, np.nan)
+        self._in_view_m = np.r_[0, distances][ends]
         self.min_range_m = float(self._distances[spans[used, 0].min()])
+        self.farthest_m = float(self._in_view_m.max())
+        self.can_be_free = bool(np.isinf(self._when_free).any())
 
     def trace(
         self, mask: np.ndarray, free: Sequence[int], blind: np.ndarray | None
-    ) -> tuple[np.ndarray, bool]:
-        """The ranges, and whether any beam ended in `blind`: bool cells over the whole picture."""
+    ) -> tuple[np.ndarray, np.ndarray, float]:
+        """A Scan's `ranges_m`, `reach_m` and `blind_m`. `blind` is bool cells over the picture."""
         stops = ~select(self._samples(mask), free)
         is_unseen = np.zeros(stops.shape, bool)
         if blind is not None and blind.any():
             is_unseen = self._samples(blind.view(np.uint8)).view(bool)
             stops |= is_unseen
         beams, first = np.arange(len(stops)), stops.argmax(axis=1)
-        ranges = np.where(
-            stops[beams, first], self._distances[self._starts + first], self._when_free
-        )
-        is_blinded = is_unseen[beams, first] & (self._lengths > 0)
-        ranges[is_blinded | (self._lengths == 0)] = np.nan
-        return ranges, bool(is_blinded.any())
+        is_stopped = stops[beams, first] & (self._lengths > 0)
+        is_blinded = is_stopped & is_unseen[beams, first]
+        reach = np.where(is_stopped, self._distances[self._starts + first], self._in_view_m)
+        ranges = np.where(is_stopped, reach, self._when_free)
+        ranges[is_blinded] = np.nan
+        return ranges, reach, float(reach[is_blinded].min(initial=np.inf))
 
     def _samples(self, pixels: np.ndarray) -> np.ndarray:
         """A row for each beam. `remap` takes under half the time of numpy's indexing."""

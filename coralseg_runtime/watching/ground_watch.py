@@ -6,6 +6,7 @@ import numpy as np
 
 from ..errors import UsageError
 from ..ground import Ground, Scan, scan_of
+from ..imaging.beams import beams_of
 from ..labels.classes import Classes
 from ..results.scene import Scene
 
@@ -20,8 +21,15 @@ class GroundWatch:
         self.ground, self._free = ground, classes.ids_of(ground.free)
 
     def scan(self, scene: Scene, blind: np.ndarray | None) -> tuple[Scan | None, str | None]:
-        """Or else the problem. It does not end the stream, as a ground may change during a run."""
+        """With any problem, which does not end the stream: a ground may change during a run."""
         try:
-            return scan_of(self.ground, scene.frame, scene.mask, self._free, blind), None
+            scan = scan_of(self.ground, scene.frame, scene.mask, self._free, blind)
         except UsageError as error:
             return None, str(error)
+        beams = beams_of(scan.view, scan.max_range_m)
+        if not beams or beams.can_be_free:
+            return scan, None
+        return scan, (
+            f"The picture ends {beams.farthest_m:.2f} m away, so no direction can be free for "
+            f"{scan.max_range_m:g} m. Lower max_range_m, or tilt the camera up."
+        )
