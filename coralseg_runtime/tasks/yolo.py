@@ -64,7 +64,7 @@ class YoloTask(Task):
         if family in (SELECTED, V5):
             scores = self._real(table[:, 4])
         else:
-            scores = self._real(table[:, 4 : self._weights_at].max(axis=1))
+            scores = self._real(_highest(table.T[4 : self._weights_at]))
         self._refuse_nan(scores)
         chosen = np.flatnonzero(scores > threshold)
         if family == V5:  # that was the objectness
@@ -140,3 +140,11 @@ class YoloTask(Task):
         return (
             (real - tensor.zero_point) * np.float32(tensor.scale) if tensor.is_quantized else real
         )
+
+
+def _highest(rows: np.ndarray) -> np.ndarray:
+    """`rows.max(axis=0)`, which takes a board's numpy twelve times as long for bytes."""
+    while rows.itemsize == 1 and rows.flags.c_contiguous and len(rows) > 1:
+        half = (len(rows) + 1) // 2
+        rows = cv2.max(rows[:half], rows[-half:])
+    return rows.max(axis=0)
