@@ -4,6 +4,8 @@ import base64
 import contextlib
 import io
 import itertools
+import select
+import socket
 import ssl
 import sys
 import threading
@@ -17,7 +19,7 @@ import pytest
 from PIL import Image
 from support import DATA, astronaut, call, free_port, missing, need, wait_for
 
-from coralseg_runtime import Feed, Site, SourceError
+from coralseg_runtime import Feed, Segmenter, Site, SourceError
 from coralseg_runtime.errors import InputError
 from coralseg_runtime.sources import open_input, open_source
 from coralseg_runtime.sources.frozen import FrozenWatch
@@ -26,6 +28,7 @@ from coralseg_runtime.sources.options import SourceOptions
 from coralseg_runtime.sources.raw import RawFrame
 from coralseg_runtime.sources.receiver import Lag
 from coralseg_runtime.sources.view import as_upright
+from coralseg_runtime.system.child import Child
 
 WALL = DATA.parent / "faults/wall"
 PASSWORD = "Pa#s/s?1@2 é"
@@ -118,7 +121,12 @@ def test_lag_follows_a_cameras_times_through_a_burst_a_restart_and_a_slow_clock(
 
 class Web(BaseHTTPRequestHandler):
     def do_GET(self):
-        self.server.asked_at.append(time.monotonic())
+        if self.path in ("/", "/query?password=wrong"):
+            self.send_response(200 if self.path == "/" else 401)
+            self.send_header("Content-Type", "text/html")
+            self.end_headers()
+            self.wfile.write(b"<html>Welcome</html>")
+            return
         login = "Basic " + base64.b64encode(f"me:{PASSWORD}".encode()).decode()
         is_allowed = self.headers.get("Authorization") == login
         self.send_response(200 if is_allowed else 401)
@@ -126,7 +134,7 @@ class Web(BaseHTTPRequestHandler):
         is_stream = is_allowed and self.path == "/slow"
         kind = "multipart/x-mixed-replace; boundary=b" if is_stream else "image/jpeg"
         self.send_header("Content-Type", kind)
-        jpeg = jpeg_of(astronaut()) if is_allowed else b""
+        jpeg = self.server.jpeg if is_allowed else b""
         if not is_stream:
             self.send_header("Content-Length", len(jpeg))
         self.end_headers()
@@ -144,7 +152,8 @@ class Web(BaseHTTPRequestHandler):
 @pytest.fixture
 def web():
     with ThreadingHTTPServer(("127.0.0.1", 0), Web) as server:
-        server.asked_at, server.place = [], f"me:{PASSWORD}@127.0.0.1:{server.server_port}"
+        server.place = f"me:{PASSWORD}@127.0.0.1:{server.server_port}"
+        server.jpeg = jpeg_of(astronaut())
         server.start = threading.Thread(target=server.serve_forever, daemon=True).start
         yield server
 
@@ -185,23 +194,69 @@ def test_a_slow_camera_needs_the_setting_that_its_message_names(web):
         assert all(itertools.islice(frames, 3))
 
 
-@pytest.mark.one_stack
-@pytest.mark.parametrize("kind", ["udp461", "udpreply"])
-def test_rtsp_falls_back_to_udp(start, kind):
+def test_a_bare_401_and_a_web_page_are_named(web):
+    web.start()
+    home = f"http://127.0.0.1:{web.server_port}/"
+    refusal = fault_of(home + "query?password=wrong")
+    assert "401" in refusal and "wrong" not in refusal and "web page" in fault_of(home)
+
+
+def test_a_network_camera_that_loses_packets_gives_no_frame(web):
+    web.jpeg = without_packets(web.jpeg)
+    web.start()
+    assert "data missing" in fault_of(f"http://{web.place}/slow", lost_after_s=1.5)
+
+
+def test_receivers_load_in_turns_and_a_silent_camera_keeps_no_turn(colors, monkeypatch):
+    children, loading, launch = [], [], Child.of_module
+
+    def noting_others(*arguments, **options):
+        pipes = [child.process.stdout for child in children]
+        loading.append(len(pipes) - len(select.select(pipes, [], [], 0)[0]))
+        children.append(launch(*arguments, **options))
+        return children[-1]
+
+    monkeypatch.setattr(Child, "of_module", noting_others)
+    with socket.socket() as silent, Segmenter(colors.plain) as segmenter:
+        silent.bind(("127.0.0.1", 0))
+        silent.listen()
+        url = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
+        streams = [segmenter.stream(url, wait=True, lost_after_s=99) for _ in range(4)]
+        wait_for(lambda: len(children) == len(streams))
+    assert max(loading) <= 1
+
+
+def rtsp_camera(start, *flags):
     need("ffmpeg")
     if not WALL.is_dir():
         missing("needs the mock cameras in ../shared/faults")
     port = free_port()
-    start(
-        sys.executable, WALL / "cameras.py", "rtsp", port, WALL / "h264.mp4", kind, "password=a#/?1"
-    )
+    start(sys.executable, WALL / "cameras.py", "rtsp", port, WALL / "h264.mp4", *flags)
+    return f"127.0.0.1:{port}/a"
 
-    def first_frame():
-        with contextlib.suppress(SourceError), frames_of(url) as (_, frames):  # until it is on air
+
+def first_frame(url, **options):
+    def attempt():
+        with contextlib.suppress(SourceError), frames_of(url, **options) as (_, frames):
             return next(frames)
 
-    url = f"rtsp://me:a#/?1@127.0.0.1:{port}/a"
-    assert wait_for(first_frame).size_hw == (360, 640)
+    return wait_for(attempt)  # until it is on air
+
+
+@pytest.mark.one_stack
+@pytest.mark.parametrize("kind", ["udp461", "udpreply"])
+def test_rtsp_falls_back_to_udp(start, kind):
+    place = rtsp_camera(start, kind, "password=a#/?1")
+    assert first_frame(f"rtsp://me:a#/?1@{place}").size_hw == (360, 640)
+
+
+@pytest.mark.one_stack
+def test_rtsps_needs_the_cameras_own_certificate(start):
+    make_certificate("own")
+    Path("both.pem").write_text(Path("own.key").read_text() + Path("own.pem").read_text())
+    url = "rtsps://" + rtsp_camera(start, "tls=both.pem")
+    assert first_frame(url, certificate="own.pem").size_hw == (360, 640)
+    assert "--certificate" in fault_of(url)
 
 
 def test_a_frozen_camera_gives_results_with_unknown_zones_and_is_never_decoded_in_full(

@@ -41,7 +41,7 @@ def test_the_nearest_mode_is_used_and_a_miss_is_a_warning(rig, run, kind, flags,
 
 
 @pytest.mark.parametrize("kind", ["coral", "webcam", "bgr"])
-def test_the_picture_is_true_in_both_colour_orders(rig, colors, kind):
+def test_the_picture_is_true_in_both_colour_orders_and_in_a_crop(rig, colors, kind):
     rig.plug_in(kind, astronaut())
     code = """
 import numpy
@@ -50,11 +50,14 @@ with Segmenter(sys.argv[1]) as segmenter:
     for color in ("rgb", "bgr"):
         with segmenter.stream(0, size_wh=(1280, 720), color=color) as stream:
             numpy.save(color, next(stream).frame.image)
+    with segmenter.stream(0, size_wh=(1280, 720), crop=(0.25, 0.5, 0.75, 1)) as stream:
+        numpy.save("part", next(stream).frame.image)
 """
     run_script(code, colors.plain)
     truth = cv2.resize(astronaut(), (1280, 720)).astype(int)
     assert np.abs(np.load("rgb.npy") - truth)[8:].mean() < 3
     assert np.abs(np.load("bgr.npy")[..., ::-1] - truth)[8:].mean() < 3
+    assert np.abs(np.load("part.npy") - truth[360:, 320:960]).mean() < 3
 
 
 def test_damaged_jpegs_are_never_results(rig, run, start):
@@ -65,12 +68,14 @@ def test_damaged_jpegs_are_never_results(rig, run, start):
     process.next_record()
     rig.set(name, whole.replace(b"\xff\xdb", b"\xff\xfe"))  # its tables become comments
     wait_for(lambda: "cannot be decoded" in process.err)
+    rig.set(name, whole[: len(whole) // 2] + whole[len(whole) // 2 + 3000 :])  # lost packets
+    wait_for(lambda: "data missing" in process.err)
     rig.set(name, whole[: len(whole) // 2])
     wait_for(lambda: "damaged" in process.err)
     rig.set(name, whole)
     process.next_record()
     process.stop()
-    assert process.err.count("frames are dropped") == 1
+    assert process.err.count("frames are dropped") == 2
     assert len({str(record["coverage"]) for record in records(process.out)}) == 1
 
 

@@ -93,6 +93,16 @@ def test_http_stream(colors, start, caplog):
     assert "162x120, not the 640x480" in caplog.text and "own rate, not the 5" in caplog.text
 
 
+def test_bare_h264_over_tcp_as_from_a_pi_with_a_crop(colors, start):
+    need("ffmpeg")
+    url = f"tcp://127.0.0.1:{free_port()}"
+    blue_half = "drawbox=x=80:w=82:color=blue:t=fill"
+    start(*RED_SOURCE, "-vf", blue_half, "-tune", "zerolatency", "-f", "h264", url + "?listen=1")
+    flags = ("--crop", "0.6,0,1,0.5", "--wait", "--jsonl", "-")
+    record = start(*RUN, "--camera", url, "--model", colors.plain, *flags).next_record()
+    assert (record["width"], record["height"], record["coverage"]) == (65, 60, {"blue": 1})
+
+
 def test_a_dead_address_fails_without_its_password(colors, capfd):
     with Segmenter(colors.plain) as segmenter, pytest.raises(
         SourceError, match="refused"

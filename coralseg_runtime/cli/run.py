@@ -22,6 +22,7 @@ from ..sinks.status.systemd import Notifier
 from ..sinks.status.terminal import ProgressBar, StatusLine
 from ..sources.pictures import Pictures
 from ..stream.core import StreamCore
+from ..system.memory import share_freed_memory
 from .console import become_verbose
 from .run_flags import configuration_from, tell_of_overrides
 from .signals import begin_finishing, watch_outputs
@@ -31,6 +32,7 @@ log = logging.getLogger("coralseg")
 
 def main(argv: list[str], probe: Output | None = None) -> int:
     """`probe` gets each result after the files, and ends the run by raising Stopped."""
+    share_freed_memory()
     command = _Command(argv, probe)
     with Site(command) as site:
         started = time.monotonic()

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import json
+import mmap
 import os
 import re
 import subprocess
+import threading
 import time
 from typing import Callable
 from urllib.parse import quote, unquote_to_bytes
+
+import numpy as np
 
 from ..errors import InputError, SourceError
 from ..system.child import Child
@@ -22,6 +26,8 @@ from .pace import Pace
 from .piped import Pipe, PipedSource
 from .raw import RawFrame
 
+# Receivers load in turns. Many at once would all miss their first frame's time, and all start again.
+_LOADING = threading.Semaphore(2)
 _SNAPSHOTS_A_SECOND = 5.0  # where no rate is asked for
 # People leave @, /, ? and # in passwords, so a login reaches to the last @ before the query.
 _LOGIN = re.compile(r"(\w+://)([^:/]*):(.*)@")
@@ -42,6 +48,7 @@ _FAULTS = {
     "rror 401": f"answered 401 Unauthorized. {_CHECK_LOGIN}",
     "Forbidden": "answered 403 Forbidden. Check what this user may see, in the camera's settings.",
     "Not Found": "answered 404 Not Found. Check the path in its address.",
+    receiver.WEB_PAGE: "gives a web page, not pictures. Its manual has its stream's address.",
     "Connection refused": "refused the connection. Check the port, and that its stream is on.",
     "Failed to resolve": "has a name that is not known. Check it, or use the camera's IP address.",
     "No route to host": "cannot be reached. Check its address, its power and the network.",
@@ -63,7 +70,7 @@ class NetworkCamera(PipedSource):
             _checked_certificate(str(options.certificate)) if options.certificate else None
         )
         self._snapshots = Pace(options.max_fps or options.fps or _SNAPSHOTS_A_SECOND)
-        self._transport = "tcp"
+        self._transport, self._is_leaving = "tcp", False
 
     def frames(self, is_wanted: Callable[[], bool]) -> LiveFrames:
         try:
@@ -72,18 +79,29 @@ class NetworkCamera(PipedSource):
             self._transport = "udp"
             yield from super().frames(is_wanted)
 
+    def interrupt(self) -> None:
+        self._is_leaving = True
+        super().interrupt()
+
     def _launch(self, descriptor: int) -> Child:
         request = receiver.Request(
             self._url, self._transport, self._certificate, self.options.lost_after_s
         )
-        return Child.of_module(
-            receiver.__name__,
-            descriptor,
-            name="coralseg-camera",
-            pass_fds=[descriptor],
-            stdin=subprocess.PIPE,
-            env={**os.environ, **receiver.ENVIRONMENT, receiver.VARIABLE: json.dumps(request)},
-        )
+        with _LOADING:
+            if self._is_leaving:
+                raise SourceError(f"{self.name} was closed.")
+            self._child = child = Child.of_module(
+                receiver.__name__,
+                descriptor,
+                name="coralseg-camera",
+                pass_fds=[descriptor],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                env={**os.environ, **receiver.ENVIRONMENT, receiver.VARIABLE: json.dumps(request)},
+            )
+            assert child.process.stdout
+            child.process.stdout.read()  # it closes this once it has loaded, before it connects
+        return child
 
     def _receive(self, pipe: Pipe, child: Child, is_wanted: Callable[[], bool]) -> LiveFrames:
         assert child.process.stdin
@@ -110,7 +128,9 @@ class NetworkCamera(PipedSource):
         if format.decode() == JPEG:
             frame = JpegFrame(pipe.read(size).tobytes(), captured_at)
         else:
-            frame = RawFrame(pipe.read(size), format.decode(), (height, width), captured_at)
+            # Memory of its own goes back to Linux, where malloc would keep some for each thread.
+            data = pipe.read_into(np.frombuffer(mmap.mmap(-1, size, mmap.MAP_PRIVATE), np.uint8))
+            frame = RawFrame(data, format.decode(), (height, width), captured_at)
             frame.key_frames = key_frames
         if all(frame.size_hw):
             self._asked.compare(self.name, frame.size_hw, 0, "Set that in the camera.")

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 VARIABLE = "CORALSEG_INTERNAL_CAMERA"  # other users can read arguments, but not the environment
 ENVIRONMENT = {
+    "MALLOC_MMAP_THRESHOLD_": "1000000",  # a picture that has been sent is given back
     "OPENBLAS_NUM_THREADS": "1",
     "OPENCV_FFMPEG_LOGLEVEL": "24",  # warnings, since an HTTP status is one
     "PYTHONUNBUFFERED": "1",  # for C's printf too
@@ -30,6 +31,7 @@ ENVIRONMENT = {
 HAVE_ONE, CAN_FETCH, SEND_IT, DROP_IT = b"?", b"!", b"y", b"n"
 HEADER = struct.Struct("d4s4I")  # time of capture, format, height, width, key frames, bytes
 TOO_SLOW, BEHIND, OTHER_CERTIFICATE = "too slow", "behind its times", "another certificate"
+WEB_PAGE = "gave text/html"
 
 _FFMPEG_OPTIONS = "flags;low_delay|analyzeduration;500000|fpsprobesize;0"
 _CLOCK_ERROR = 0.002  # how much slower than ours a camera's clock may run
@@ -58,11 +60,16 @@ class Lag:
 
 
 def main(descriptor: str) -> None:
-    os.dup2(2, 1)  # OpenCV prints FFmpeg's warnings on stdout, and the parent reads stderr
+    # OpenCV prints FFmpeg's warnings on stdout, and the parent reads them from stderr. The end of
+    # stdout also tells it that this process has loaded.
+    os.dup2(2, 1)
     request = Request(*json.loads(os.environ[VARIABLE]))
     with open(int(descriptor), "wb") as pipe:
-        if _pass_on_stream(request, pipe) == "one picture" and request.url.startswith("http"):
+        ending = _pass_on_stream(request, pipe)
+        if ending == "one picture" and request.url.startswith("http"):
             _poll_snapshots(request, pipe)
+        elif ending == "nothing" and request.url.startswith("http"):
+            _print_answer(request)
 
 
 def _open(request: Request) -> cv2.VideoCapture:
@@ -88,7 +95,7 @@ def _pass_on_stream(request: Request, pipe: IO[bytes]) -> str:
     while True:
         waits = _times_waited()
         if not capture.grab():
-            return "one picture" if is_jpeg and count == 1 else "ended"
+            return "one picture" if is_jpeg and count == 1 else "ended" if count else "nothing"
         now, count = time.monotonic(), count + 1
         key_frames += capture.get(cv2.CAP_PROP_FRAME_TYPE) == ord("I")
         # A frame that did not have to be waited for lay in a queue, at most since the last
@@ -132,6 +139,20 @@ def _poll_snapshots(request: Request, pipe: IO[bytes]) -> None:
             pipe.flush()
     except (OSError, http.client.HTTPException) as error:
         print(error, file=sys.stderr, flush=True)
+
+
+def _print_answer(request: Request) -> None:
+    """FFmpeg is silent about a web page, and about a 401 that offers no way to log in."""
+    import http.client
+    import urllib.request as web
+
+    if urlsplit(request.url).username is not None:
+        return  # cameras lock a user out after a few wrong logins
+    try:
+        with web.urlopen(request.url, context=_trust(request)) as answer:
+            print("gave", answer.headers.get_content_type(), file=sys.stderr)
+    except (OSError, http.client.HTTPException) as error:
+        print(error, file=sys.stderr)
 
 
 def _is_wanted(pipe: IO[bytes], offer: bytes) -> bool:

@@ -13,6 +13,7 @@ import cv2
 
 from ..errors import CoralSegError, InputError
 
+_M_ARENA_MAX = -8
 _REMEDY = "Shrink it first, or free some memory."
 _LEAST_CHECKED_BYTES = 20_000_000  # a smaller need is not worth reading /proc for
 # A control group's folder, the file with its limit, and the statistic of what cannot be reclaimed
@@ -46,6 +47,12 @@ def reporting_memory(
                 f"Out of memory for {name}, which is {size_hw[1]}x{size_hw[0]}. {_REMEDY}"
             ) from None
         raise
+
+
+def share_freed_memory() -> None:
+    """glibc keeps what each thread has freed for that thread: megabytes, for dozens of threads."""
+    with contextlib.suppress(AttributeError):  # another C library
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def release_freed_memory() -> None:
