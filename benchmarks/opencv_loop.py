@@ -2,8 +2,9 @@
 
     opencv_loop.py MODEL MAX_FPS PORT SOURCE...
 
-Each camera has a thread, which converts only the frames that it uses. Shares are counted at the
-model's size, and a viewer's picture is shrunk before it is painted. A PORT of 0 serves nothing.
+Each camera has a thread, which converts only the frames that it uses. MJPEG is decoded at half size,
+shares are counted at the model's size, and a viewer's picture is shrunk before it is painted. The
+model runs as its file says, with its last steps on the CPU. A PORT of 0 serves nothing.
 """
 
 import json
@@ -41,8 +42,8 @@ class Model:
         with self.lock:
             self.interpreter.set_tensor(self.description.input.tensor_index, rgb[None])
             self.interpreter.invoke()
-            ids = self.interpreter.tensor(self.description.output.tensor_index)()
-            return ids.reshape(self.size_hw).astype(np.uint8)
+            output = self.interpreter.tensor(self.description.output.tensor_index)
+            return output().reshape(self.size_hw).astype(np.uint8)
 
 
 def open_camera(source):
@@ -63,11 +64,13 @@ def jpeg_of(bgr, ids, palette):
 
 def watch(model, source, period_s, viewer):
     capture, due_at = open_camera(source), 0.0
+    is_jpeg = source.startswith("http") and capture.set(cv2.CAP_PROP_FORMAT, -1)
     while capture.grab():
         if time.monotonic() < due_at:
             continue
         due_at = time.monotonic() + period_s
         bgr = capture.retrieve()[1]
+        bgr = cv2.imdecode(bgr, cv2.IMREAD_REDUCED_COLOR_2) if is_jpeg else bgr
         ids = model.class_ids(bgr)
         counts = cv2.calcHist([ids], [0], None, [256], [0, 256]).ravel()
         shares = {int(n): float(counts[n]) / ids.size for n in np.flatnonzero(counts)}

@@ -106,9 +106,9 @@ def view(port, viewed):
 
 
 def mjpeg_camera():
-    """The street, with a little noise, in turns so that it is not frozen."""
+    """The street, with noise that makes it 150 kB at quality 80, and keeps it from being frozen."""
     bgr = cv2.resize(cv2.imread(str(STREET)), (1920, 1080))
-    noises = np.random.RandomState(0).normal(0, 2, (2, 1080, 1920, 1))
+    noises = np.random.RandomState(0).normal(0, 1.5, (2, 1080, 1920, 1))
     pictures = np.clip(bgr + noises, 0, 255).astype(np.uint8)
     jpegs = [cv2.imencode(".jpg", p, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes() for p in pictures]
     listener = socket.create_server(("127.0.0.1", 0))
