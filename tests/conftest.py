@@ -83,3 +83,16 @@ def run(colors):
 def segmenter(colors):
     with Segmenter(colors.plain, threads=1) as segmenter:
         yield segmenter
+
+
+@pytest.fixture(scope="module")
+def small_base():
+    """The quicker of the models that can be taught."""
+    from painting_support import SMALL_BASE
+
+    from coralseg_runtime.tools.teach.base_model import BaseModel
+
+    if not SMALL_BASE.exists():
+        missing("needs the real models in ../shared/data")
+    with BaseModel(SMALL_BASE, "cpu") as base:
+        yield base

@@ -28,7 +28,7 @@ class Footage(ABC):
     """Frames are RGB and numbered. Use it from one thread."""
 
     count: int | None = None  # None for a camera
-    fps = 1.0
+    fps: float | None = None  # of a video
 
     def __init__(self, rotate: int) -> None:
         self._rotate = rotate
@@ -73,7 +73,7 @@ class _FolderFootage(Footage):
 class _VideoFootage(Footage):
     def __init__(self, source: FileSource, rotate: int) -> None:
         super().__init__(rotate)
-        (self._path,), self.count, self.fps = source.paths, source.count, source.fps or 1.0
+        (self._path,), self.count, self.fps = source.paths, source.count, source.fps
         if not self.count:
             raise InputError(
                 f"{self._path} does not state its length, so it cannot be wound. "

@@ -59,9 +59,18 @@ class PaintingRoutes:
             web.post("/save", self._save),
         ]
 
+    @property
+    def is_saved(self) -> bool:
+        return bool(self._saved and self._saved[0] == self._folder.work)
+
     def close(self) -> None:
         self._editing.shutdown()
         self._learning.shutdown()
+        if self._folder.can_undo and not self.is_saved:
+            log.warning(
+                "Your latest strokes are kept, but are in no model yet. Run the same command "
+                "again, and press Save model."
+            )
 
     async def _state(self, _: web.Request | None = None) -> web.Response:
         work, saved = self._folder.work, self._saved
@@ -73,7 +82,6 @@ class PaintingRoutes:
             {"number": n, "picture": zlib.crc32(f.jpeg), "strokes": zlib.crc32(f.strokes)}
             for n, f in sorted(work.frames.items())
         ]
-        is_saved = saved and saved[0] == work
         return web.json_response(
             {
                 "output": self._output.name,
@@ -83,7 +91,7 @@ class PaintingRoutes:
                 "fps": self._footage.fps,
                 "can_undo": self._folder.can_undo,
                 "problem": self._learner.problem,
-                "saved": _run_command(saved[1]) if saved and is_saved else None,
+                "saved": _run_command(saved[1]) if saved and self.is_saved else None,
             }
         )
 

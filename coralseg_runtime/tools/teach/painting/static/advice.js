@@ -17,6 +17,6 @@ export function advice(state, chosenId) {
   if (state.problem) return ["Not yet.", state.problem];
   if (state.saved) return ["Saved.", "To use it, stop this command and run:"];
   return ["Step 4 of 4.", state.frames.length < 3
-    ? "The colours show what it has learned. Paint where they are wrong, and keep a few more views."
+    ? "Paint where colour is missing, and use “Something else” where it spills. Then keep more views."
     : "Paint where the colours are wrong. When they are right in new views too, press “Save model”."];
 }

@@ -9,7 +9,8 @@ const LEAST_STEP = 0.002;
 
 export class Easel {
   // `brush()` gives {id, color, width}, or null. `send(stroke)` resolves once the stroke is stored.
-  constructor(brush, send) {
+  constructor(brush, send, warn) {
+    this.warn = warn;
     this.canvas = $("strokes");
     this.frame = null;
     this.stored = null;  // the strokes as the server has them
@@ -93,7 +94,8 @@ export class Easel {
         const blob = await (await ask(`frames/${this.frame.number}/colored.jpg`)).blob();
         if (picture === this.tags.picture) await showPicture($("colored"), blob);
       }
-    } catch {
+    } catch (error) {
+      this.warn(error);  // or a picture without colours would pass for the model's answer
       this.tags.colors = null;
       $("colored").removeAttribute("src");
     }

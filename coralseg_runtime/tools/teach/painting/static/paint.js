@@ -3,11 +3,11 @@
 import { advice } from "./advice.js";
 import { $, fill, setText, showText } from "./dom.js";
 import { ERASER, Easel } from "./easel.js";
-import { address, ask, inTurn, pause, post } from "./server.js";
+import { address, ask, inTurn, pause, post, token } from "./server.js";
 import { Source } from "./source.js";
 
 const chosen = { frame: null, id: null, width: 0.04, isErasing: false, wantsColors: true, naming: null };
-const source = new Source(), easel = new Easel(brush, sendStroke);
+const source = new Source(), easel = new Easel(brush, sendStroke, warn);
 let state = null, isSaving = false, warningTimer = null;
 
 function brush() {
@@ -80,6 +80,7 @@ function warn(error) {
   if (error.status === 401) {
     $("main").hidden = true;
     $("login").hidden = false;
+    return showText($("login-error"), token && "That token is wrong, or from an earlier start.");
   }
   showText($("warning"), error.message);
   clearTimeout(warningTimer);
@@ -131,7 +132,7 @@ $("keep").onclick = () => edit("keep", { at: source.number }, () => {
   chosen.frame = null;
   source.play(false);
   scrollTo(0, 0);
-});
+}).then(() => $("name").focus());  // if it is showing
 $("naming").onsubmit = event => {
   event.preventDefault();
   edit("name", { name: $("name").value, id: chosen.naming?.id }, before => {

@@ -1,13 +1,15 @@
 // Requests to coralseg. Each rejects with an Error whose message is for the user.
 
-const token = new URLSearchParams(location.search).get("token");
+export const token = new URLSearchParams(location.search).get("token");
 const GONE = "coralseg is not answering. Start the same command again, and carry on here.";
+const PATIENCE_MS = 60_000;  // a connection that the network has forgotten would wait for ever
 
 export const pause = ms => new Promise(resolve => setTimeout(resolve, ms));
 export const address = (path, query = {}) => `${path}?${new URLSearchParams(token ? { ...query, token } : query)}`;
 
 export async function ask(path, query, options) {
-  const response = await fetch(address(path, query), options).catch(() => {
+  const signal = AbortSignal.timeout?.(PATIENCE_MS);
+  const response = await fetch(address(path, query), { ...options, signal }).catch(() => {
     throw Object.assign(new Error(GONE), { isGone: true });
   });
   if (!response.ok) throw Object.assign(new Error(await response.text()), { status: response.status });

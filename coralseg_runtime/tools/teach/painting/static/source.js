@@ -3,24 +3,40 @@
 import { $, setText, showText } from "./dom.js";
 import { ask, pause, showPicture, takeShape } from "./server.js";
 
-const PAUSE_MS = 80;
+const PAUSE_MS = 80, OLD_S = 4;
+
+const clock = seconds => `${Math.floor(seconds / 60)}:${`${Math.floor(seconds % 60)}`.padStart(2, 0)}`;
 
 export class Source {
   constructor() {
     this.number = null;  // of the frame that shows
     this.playing = null;  // where and when playing began
+    this.takenAt = performance.now();  // when that frame was asked for
+    this.problem = null;  // why no newer one came
     takeShape($("screen"), $("live"));
     $("play").onclick = () => this.play(!this.playing);
     $("position").oninput = () => this.play(false);
   }
 
   show({ count, fps }, lesson) {
-    const isFirst = !this.fps;
+    const isFirst = !this.lesson;
     Object.assign(this, { count, fps, lesson });
     $("winder").hidden = !(count > 1);
     $("position").max = count - 1;
-    setText($("source-title"), count ? "Your pictures" : "Live camera");
-    if (isFirst) this.follow();
+    if (!isFirst) return;
+    this.follow();
+    setInterval(() => this.describe(), 500);  // a request that hangs says nothing itself
+  }
+
+  describe() {
+    const { count, fps, number, problem } = this;
+    const ageS = Math.floor((performance.now() - this.takenAt) / 1000), isOld = !count && ageS >= OLD_S;
+    const place = fps ? `Video, at ${clock(number / fps)}` : `Picture ${number + 1} of ${count}`;
+    setText($("source-title"), count ? place : problem || isOld ? "Camera" : "Live camera");
+    showText($("veil"), problem ? (count ? "No picture" : "Not live") : isOld && `${ageS} s old`);
+    showText($("cause"), problem?.status && problem.message);
+    $("live").classList.toggle("old", !!problem || isOld);
+    $("keep").disabled = !!problem || number === null;
   }
 
   play(isOn) {
@@ -31,23 +47,22 @@ export class Source {
   async follow() {
     for (let shown = null; ; await pause(PAUSE_MS)) {
       if (this.playing) {
-        const passed = Math.floor((performance.now() - this.playing.at) / 1000 * this.fps);
+        const passed = Math.floor((performance.now() - this.playing.at) / 1000 * (this.fps ?? 1));
         $("position").value = (this.playing.from + passed) % this.count;
       }
       const at = $("position").value, wanted = `${at}-${this.lesson}`;
       if (document.hidden || (this.count && wanted === shown)) continue;
-      let problem = null;
+      const askedAt = performance.now();
       try {
         const response = await ask("live.jpg", this.count ? { at } : {});
         await showPicture($("live"), await response.blob());
-        this.number = +response.headers.get("X-Frame");
+        Object.assign(this, { number: +response.headers.get("X-Frame"), takenAt: askedAt, problem: null });
       } catch (error) {
-        problem = error.isGone ? "Not live" : error.message;
+        this.problem = error;
       }
-      shown = problem ? null : wanted;
-      showText($("veil"), problem);
-      $("live").classList.toggle("old", $("keep").disabled = !!problem);
-      if (problem) await pause(500);
+      shown = this.problem ? null : wanted;
+      this.describe();
+      if (this.problem) await pause(500);
     }
   }
 }

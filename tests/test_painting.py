@@ -1,0 +1,200 @@
+"""Teaching by painting: the command, its server and its folder."""
+
+import errno
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from painting_support import (
+    FOLDER,
+    ON_FLOOR,
+    ON_WALL,
+    SMALL_BASE,
+    TEACH,
+    Painter,
+    is_tinted,
+    painting,
+    room,
+    rooms,
+    stored_mask,
+)
+from support import error_of, plain, save_video, wait_for
+
+from coralseg_runtime import Segmenter, teach
+from coralseg_runtime.errors import CoralSegError
+from coralseg_runtime.sources import open_input
+from coralseg_runtime.tools.teach.painting import work
+
+pytestmark = pytest.mark.usefixtures("data")
+
+MODEL_FILES = ["floor.coralseg.json", "floor.tflite", "floor_edgetpu.tflite"]
+
+
+@pytest.fixture
+def painter(small_base):
+    with painting(small_base) as painter:
+        yield painter
+
+
+def stored():
+    return {path.name: path.read_bytes() for path in FOLDER.iterdir()}
+
+
+def test_a_kill_loses_nothing_and_the_same_command_carries_on(start):
+    command = (*TEACH, "--input", rooms(), "--serve", 0)
+    process = start(*command)
+    before = Painter.of(process).paint_floor("Küchen boden")
+    process.kill()
+    process.wait()
+
+    process = start(*command)
+    painter = Painter.of(process)
+    assert painter.state() == {**before, "can_undo": False}
+    live = painter.picture("/live.jpg?at=1")
+    assert is_tinted(live[200, 160]) and np.abs(live[:80] - room(1)[:80].astype(int)).mean() < 10
+    assert "--model floor_edgetpu.tflite" in painter.do("save")["saved"]
+    assert painter.stroke(1, [(0.5, 0.6)])["saved"] is None
+    process.stop()
+    assert "in no model yet" in process.err
+    assert sorted(p.name for p in Path().glob("*floor*")) == sorted([*MODEL_FILES, FOLDER.name])
+    with Segmenter("floor.tflite", device="cpu") as segmenter:
+        assert segmenter.segment(room(2)).coverage("Küchen boden") == pytest.approx(0.5, abs=0.1)
+
+
+def test_the_folder_teaches_the_same_model_as_labelled_pictures(painter):
+    """With a gap in the ids, and a picture that has no strokes."""
+    painter.paint_floor("gone")
+    painter.do("name", name='the "floor"')
+    painter.do("keep", at=1)
+    painter.do("remove-class", id=1)
+    painter.stroke(2, ON_FLOOR)
+    painter.do("save")
+    taught = teach(FOLDER, FOLDER, "again", model=SMALL_BASE, device="cpu")
+    assert taught.labels == json.loads(Path(MODEL_FILES[0]).read_text())["labels"]
+    assert taught.labels == ["background", 'the "floor"']
+    assert taught.path.read_bytes() == Path("floor_edgetpu.tflite").read_bytes()
+
+
+def test_undo_takes_back_each_kind_of_edit_on_the_disk(painter):
+    painter.paint_floor()
+    assert (stored_mask()[[48, 120, 192], 160] == (0, 255, 1)).all()
+    steps = []
+    for edit in (
+        lambda: painter.stroke(255, [(0.5, 0.8)]),
+        lambda: painter.do("name", name="ground", id=1),
+        lambda: painter.do("keep", at=1),
+        lambda: painter.do("remove-class", id=1),
+        lambda: painter.do("remove-frame", frame=1),
+    ):
+        steps.append(stored())
+        edit()
+        assert stored() != steps[-1]
+    for step in reversed(steps):
+        painter.do("undo")
+        assert stored() == step
+
+
+def test_saving_says_what_is_missing_and_spares_another_model(painter, small_base):
+    painter.do("keep", at=0)
+    painter.do("name", name="floor")
+    assert "“floor” has no strokes" in painter.refusal("save")
+    painter.stroke(1, ON_FLOOR)
+    assert "something else" in painter.refusal("save")
+    painter.stroke(0, ON_WALL)
+    Path("floor.tflite").write_bytes(SMALL_BASE.read_bytes())
+    assert "floor.tflite exists" in painter.refusal("save")
+    with pytest.raises(CoralSegError, match=r"floor\.tflite exists"), painting(small_base):
+        pass
+    assert Path("floor.tflite").read_bytes() == SMALL_BASE.read_bytes()
+    assert not Path("floor_edgetpu.tflite").exists()
+
+
+def test_bad_requests_change_nothing(painter, monkeypatch):
+    painter.paint_floor()
+    before, good = stored(), {"frame": 1, "id": 1, "width": 0.04, "points": [[0.5, 0.5]]}
+    for key, values in {
+        "frame": (2, -1, "../1", None),
+        "id": (7, 256, True),
+        "width": (0.0, 5.0, "wide"),
+        "points": ([], [[0.5]], [[1e9, 0]], [[float("nan"), 0]], [[0, 0]] * 2001),
+    }.items():
+        for value in values:
+            painter.refusal("stroke", **{**good, key: value})
+    for name in ("", " ", "x" * 41, "a\0b", "a,b", "Floor", "background", 3):
+        painter.refusal("name", name=name)
+    assert painter.ask("/name", {"name": "x" * 100_000})[0] == 413
+    assert painter.ask("/name", "[" * 9999, **{"Content-Type": "application/json"})[0] == 400
+    monkeypatch.setattr(work, "MOST_FRAMES", 1)
+    monkeypatch.setattr(work, "MOST_TAUGHT", 1)
+    assert "the most" in painter.refusal("keep", at=1)
+    assert "at most" in painter.refusal("name", name="wall")
+    assert stored() == before
+
+
+def test_a_full_disk_is_reported_and_the_stroke_is_not_shown(painter, monkeypatch):
+    def fsync(_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    before = painter.paint_floor(), stored()
+    monkeypatch.setattr(os, "fsync", fsync)
+    assert "No space" in painter.refusal("stroke", frame=1, id=1, width=0.04, points=[[0.5, 0.5]])
+    assert (painter.state(), stored()) == before
+
+
+def test_other_sites_are_refused(painter):
+    name = {"name": "floor"}
+    assert painter.url.startswith("http://127.0.0.1:")
+    for origin in ("http://elsewhere.example", "http://127.0.0.1:1", "null"):
+        assert painter.ask("/name", name, Origin=origin)[0] == 403
+    assert painter.ask("/name", name, **{"Content-Type": "text/plain"})[0] == 415
+    assert painter.ask("/live.jpg", Host="rebound.example")[0] == 403
+    assert painter.ask("/undo")[0] == 405
+    assert stored() == {}
+    assert painter.ask("/name", name, Origin=f"http://127.0.0.1:{painter.port}")[0] == 200
+
+
+def test_beyond_loopback_everything_needs_the_token(small_base):
+    with painting(small_base, address="0.0.0.0:0") as painter:
+        token = painter.url.partition("?token=")[2]
+        for path, body in (("/keep", {"at": 0}), ("/live.jpg", None), ("/state.json", None)):
+            assert painter.ask(path, body)[0] == painter.ask(f"{path}?token=x", body)[0] == 401
+            assert painter.ask(f"{path}?token={token}", body)[0] == 200
+
+
+def test_one_folder_has_one_painter_and_is_not_left_empty(small_base):
+    with painting(small_base):  # noqa: SIM117
+        with pytest.raises(CoralSegError, match="Another"), painting(small_base):
+            pass
+    assert not FOLDER.exists()
+
+
+def test_a_video_is_wound_either_way_turned_and_kept_at_a_bounded_size(small_base):
+    video = save_video(Path("in.avi"), [plain(n % 3, 720, 1440) for n in range(5)])
+    with painting(small_base, open_input(str(video)), rotate=90) as painter:
+        for number in (2, 4, 0):
+            assert painter.picture(f"/live.jpg?at={number}")[0, 0].argmax() == number % 3
+        assert "no picture here" in painter.refusal("keep", at=99)
+        painter.do("keep", at=4)
+        kept = painter.picture("/frames/1/picture.jpg")
+    assert kept.shape == (1280, 640, 3) and kept[0, 0].argmax() == 1
+
+
+@pytest.mark.one_stack
+def test_flags_of_the_two_ways_are_not_mixed():
+    assert "--classes is for" in error_of(*TEACH, "--camera", 0, "--classes", "a", status=2)
+    assert "either --camera" in error_of(*TEACH, "--camera", 0, "--input", "a", status=2)
+
+
+def test_a_lost_camera_gives_no_picture_until_it_is_back(rig, start):
+    rig.show(room())
+    process = start(*TEACH, "--camera", 0, "--serve", 0)
+    painter = Painter.of(process)
+    wait_for(lambda: painter.ask("/live.jpg")[0] == 200)
+    rig.set("camera_absent")
+    wait_for(lambda: painter.ask("/live.jpg")[0] == 503)
+    assert b"/dev/video0" in painter.ask("/live.jpg")[1]
+    rig.clear("camera_absent")
+    wait_for(lambda: painter.ask("/live.jpg")[0] == 200)
+    process.stop()

@@ -1,0 +1,123 @@
+"""The painting page, in Chromium."""
+
+import contextlib
+import re
+from pathlib import Path
+
+import pytest
+from painting_support import ON_FLOOR, ON_WALL, is_tinted, painting, room, stored_mask
+from preview_support import HOSTILE, Camera, Relay, chromium
+from support import free_port, wait_for
+
+from coralseg_runtime.sources import open_source
+
+pytestmark = [pytest.mark.one_stack, pytest.mark.usefixtures("data")]
+
+BETWEEN_STROKES = (0.5, 0.93)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as page:
+        yield page
+
+
+@pytest.fixture
+def page(browser):
+    yield browser
+    browser.driver.get("about:blank")
+    assert not [e for e in browser.driver.get_log("browser") if e["source"] != "network"]
+
+
+def drag(page, *path):
+    """Press the mouse on the picture, move it along these shares, and let go."""
+    box = page.run("return document.getElementById('stage').getBoundingClientRect()")
+    kinds = ["mousePressed", *["mouseMoved"] * (len(path) - 1), "mouseReleased"]
+    for kind, (x, y) in zip(kinds, [*path, path[-1]]):
+        place = {"x": box["x"] + x * box["width"], "y": box["y"] + y * box["height"]}
+        event = {"type": kind, "button": "left", "clickCount": 1, **place}
+        page.driver.execute_cdp_cmd("Input.dispatchMouseEvent", event)
+
+
+def advised(page, words):
+    wait_for(lambda: words in page.text("#advice"))
+
+
+def press(page, selector):
+    wait_for(lambda: page.find(selector).is_displayed() and page.find(selector).is_enabled())
+    page.click(selector)
+
+
+def keep_and_name(page, name):
+    press(page, "#keep")
+    advised(page, "Type a name")
+    page.find("#name").send_keys(name + "\n")
+    advised(page, f"a few strokes on the {name}")
+
+
+def test_from_nothing_to_a_model_with_a_mouse(page, small_base):
+    with painting(small_base) as painter:
+        page.open(painter.port)
+        keep_and_name(page, HOSTILE)
+        drag(page, *ON_FLOOR)
+        advised(page, "Choose “Something else”")
+        assert not page.find("#save").is_enabled() and not is_tinted(page.pixel(*BETWEEN_STROKES))
+        press(page, "#classes > :last-child")
+        drag(page, *ON_WALL)
+        wait_for(lambda: is_tinted(page.pixel(*BETWEEN_STROKES)))
+
+        medium = (stored_mask()[:, 160] == 1).sum()
+        press(page, "#eraser")
+        press(page, "#sizes > :first-child")
+        drag(page, (0.5, 0.8))
+        wait_for(lambda: 0 < (stored_mask()[:, 160] == 1).sum() < medium)
+        press(page, "#undo")
+        wait_for(lambda: (stored_mask()[:, 160] == 1).sum() == medium)
+
+        press(page, "#remove-frame")
+        advised(page, "Step 1")
+        press(page, "#undo")
+        advised(page, "Step 4")
+        press(page, "#save")
+        advised(page, "coralseg-run --model floor_edgetpu.tflite")
+        assert Path("floor_edgetpu.tflite").exists()
+        assert page.text("#classes span") == HOSTILE and page.driver.title == "Teach coralseg"
+
+
+def test_a_phone_paints_on_a_camera_and_knows_when_it_is_not_live(page, small_base):
+    with contextlib.ExitStack() as stack:
+        camera = stack.enter_context(Camera(room()))
+        painter = stack.enter_context(painting(small_base, open_source(camera), token="a+b&é"))
+        relay = stack.enter_context(contextlib.closing(Relay(painter.port)))
+        page.open(relay.port, "?token=guess", size=(360, 740))
+        wait_for(lambda: "wrong" in page.text("#login-error"))
+        page.find("#token").send_keys("a+b&é\n")
+        wait_for(lambda: page.run("return document.querySelector('#main')?.hidden === false"))
+        keep_and_name(page, "floor")
+        page.touch(*ON_FLOOR)
+        press(page, "#classes > :last-child")
+        page.touch(*ON_WALL)
+        wait_for(lambda: is_tinted(page.pixel(*BETWEEN_STROKES)))
+        assert (stored_mask()[[48, 120, 192], 160] == (0, 255, 1)).all()
+
+        press(page, "#keep")
+        wait_for(lambda: page.run("return document.querySelectorAll('#strip button').length") == 2)
+        press(page, "#strip > :first-child")
+        wait_for(lambda: "frames/1/" in page.find("#picture").get_attribute("src"))
+        assert page.run("return document.documentElement.scrollWidth") == 360
+
+        relay.is_stalled = True
+        wait_for(lambda: re.fullmatch(r"\d+ s old", page.text("#veil")))
+        assert page.text("#source-title") == "Camera"
+
+
+def test_a_stroke_made_while_the_command_is_down_is_not_lost(page, small_base):
+    port = free_port()
+    with painting(small_base, address=str(port)):
+        page.open(port)
+        keep_and_name(page, "floor")
+    drag(page, *ON_FLOOR)
+    wait_for(lambda: "not answering" in page.text("#warning"))
+    with painting(small_base, address=str(port)):
+        advised(page, "Something else")
+    assert stored_mask()[192, 160] == 1
