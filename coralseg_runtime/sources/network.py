@@ -26,7 +26,7 @@ from .pace import Pace
 from .piped import Pipe, PipedSource
 from .raw import RawFrame
 
-# Receivers load in turns. Many at once would all miss their first frame's time, and all start again.
+# Receivers load in turns. Many at once would all miss their first frame, and all start again.
 _LOADING = threading.Semaphore(2)
 _SNAPSHOTS_A_SECOND = 5.0  # where no rate is asked for
 # People leave @, /, ? and # in passwords, so a login reaches to the last @ before the query.
