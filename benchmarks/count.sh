@@ -11,3 +11,4 @@ truncate -s 4096 "$COUNT_FILE"
 export COUNT_FILE PYTHONPATH=$here/../tests PATH=$PWD/bin:$PATH OPENBLAS_NUM_THREADS=1
 python "$here/whole_run.py" mjpeg viewer yuyv
 python "$here/count_frame.py"
+python "$here/count_tracking.py"

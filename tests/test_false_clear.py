@@ -43,7 +43,7 @@ def covered(level):
 
 
 SPOILT = {
-    "an LED": cv2.circle(ROOM * 0, (400, 120), 5, WHITE, -1),
+    "an LED": cv2.circle(ROOM * 0, (400, 120), 12, WHITE, -1),
     "a clock": card(0, "12:00:31"),
     "a card": card(16, "NO SIGNAL"),
     "4% light": ROOM * 0.04,
