@@ -58,19 +58,17 @@ class Calibration:
             self._stream.warn_once(problem)
 
     def _lens_of(self, info: CameraInfo) -> dict[str, Any]:
-        size = (info.width, info.height) if info.width else None
-        if self._is_rectified and info.p[0]:
-            matrix = info.p.reshape(3, 4)[:, :3].tolist()
-            return {"camera_matrix": matrix, "fisheye": False, "calibrated_size": size}
+        is_rectified = self._is_rectified and info.p[0]
+        matrix = (info.p.reshape(3, 4)[:, :3] if is_rectified else info.k.reshape(3, 3)).copy()
+        matrix[:2, 2] -= info.roi.x_offset, info.roi.y_offset  # a camera may send only a part
+        size = info.roi.width or info.width, info.roi.height or info.height
+        lens = {"camera_matrix": matrix.tolist(), "calibrated_size": size if all(size) else None}
+        if is_rectified:
+            return {**lens, "fisheye": False}
         if info.distortion_model not in _MODELS or any(info.d[8:]):
             raise UsageError(
                 f"its distortion model {info.distortion_model!r} is not supported. "
                 "Use the rectified image."
             )
         is_fisheye = info.distortion_model == "equidistant"
-        return {
-            "camera_matrix": info.k.tolist(),
-            "distortion": list(info.d[: 4 if is_fisheye else 8]),
-            "fisheye": is_fisheye,
-            "calibrated_size": size,
-        }
+        return {**lens, "distortion": list(info.d[: 4 if is_fisheye else 8]), "fisheye": is_fisheye}

@@ -32,16 +32,18 @@ class Inputs:
         self._silence: str | None = None  # its cause, until the first message
         self._silence_since = 0.0
         self._raw = _Form(node, Image, "image", frame_of_raw, self.feed, lambda: True)
+        self.topic = self._raw.listener.topic
+        if self.topic.endswith("/compressed"):  # as `ros2 topic list` shows it
+            self.topic, only_compressed = self.topic.rpartition("/")[0], True
         self._compressed = _Form(
             node,
             CompressedImage,
-            f"{self._raw.listener.topic}/compressed",
+            f"{self.topic}/compressed",
             frame_of_compressed,
             self.feed,
             lambda: time.monotonic() > self._raw.sound_at + _SILENCE_S,
         )
         self._forms = [self._compressed] if only_compressed else [self._raw, self._compressed]
-        self.topic = self._raw.listener.topic
         self.topics = [form.listener.topic for form in self._forms]
         self._check()
         every(node, _CHECK_S, self._check)

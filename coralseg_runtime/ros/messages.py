@@ -41,7 +41,7 @@ def scan_message(scan: Scan, stamp: Any, frame_id: str) -> LaserScan:
         angle_min=float(scan.angles_rad[0]),
         angle_max=float(scan.angles_rad[-1]),
         angle_increment=BEAM_STEP_RAD,
-        range_min=scan.min_range_m,
+        range_min=0.99 * scan.min_range_m,  # many readers drop a range that equals it
         range_max=float(scan.max_range_m),
         ranges=array.array("f", scan.ranges_m.tolist()),
     )

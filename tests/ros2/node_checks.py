@@ -20,7 +20,7 @@ from rcl_interfaces.srv import GetParameters
 from rclpy.parameter import parameter_value_to_python
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy, qos_profile_sensor_data
 from rendered_room import matrix_of, render
-from sensor_msgs.msg import CameraInfo, CompressedImage, Image, LaserScan
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image, LaserScan, RegionOfInterest
 from std_msgs.msg import String
 from support import CORALSEG, ROOT, call, error_of, scene, stripes, wait_for
 
@@ -351,6 +351,31 @@ def test_the_scan_takes_its_lens_from_camera_info_and_laser_geometry_reads_it(pe
     peer.until(lambda: np.isnan(peer.heard["scan"][-1].ranges).all(), raw(mask * 0, "mono8"))
     info.height = 360
     peer.until_status(DiagnosticStatus.WARN, "not for pictures of 640x480", image, info)
+
+
+def test_a_compressed_part_of_the_sensor_is_scanned_until_it_freezes(peer, start, colors):
+    Path("robot.yaml").write_text("ground: {height_m: 0.5, pitch_deg: 12, free: [green]}")
+    words = as_launched(config="robot.yaml", image="/camera/compressed")
+    start(*CORALSEG, *words, "-p", f"model:={colors.plain}", "-p", "frozen_after:=1")
+    matrix = matrix_of(70, (640, 480))
+    mask = render(0.5, 12, matrix, (640, 480), [(0.3, -0.05, 0.6, 0.05), (1.0, 0.2, 1.01, 0.4)])
+    pixels = np.where(mask[120:, 80:560, None] == np.arange(3), 220, 40).astype(np.uint8)
+    info = CameraInfo(width=640, height=480, k=matrix.ravel())
+    info.roi = RegionOfInterest(x_offset=80, y_offset=120, width=480, height=360)
+    peer.listen("scan", LaserScan, qos_profile_sensor_data)
+    peer.publishers[CameraInfo] = peer.node.create_publisher(CameraInfo, "camera_info", 1)
+
+    def scans_of_new_pictures():
+        pixels[0] = np.random.randint(0, 256, pixels[0].shape)
+        peer.publishers[CompressedImage].publish(compressed(pixels[..., ::-1], ".png", "png"))
+        return peer.heard["scan"]
+
+    scan = peer.until(scans_of_new_pictures, info)[0]
+    middle = round(-scan.angle_min / scan.angle_increment)
+    assert scan.range_min < scan.ranges[middle] < 0.62  # it is nearer than the camera can see
+    assert scan.ranges[middle + 16] == pytest.approx(1.04, abs=0.06)
+    peer.until_status(DiagnosticStatus.ERROR, "frozen", compressed(pixels, ".png", "png"))
+    peer.until(lambda: np.isnan(peer.heard["scan"][-1].ranges).all())
 
 
 def test_confidence_lies_over_the_input_like_the_mask_of_a_crop(peer, launch):
