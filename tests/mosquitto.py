@@ -34,12 +34,12 @@ class Mosquitto:
             call("openssl", *request.split(), "-keyout", folder / "key", "-out", self.certificate)
             lines += [f"listener {self.tls_port} 127.0.0.1", guard]
             lines += [f"certfile {self.certificate}", f"keyfile {folder}/key"]
-        (folder / "conf").write_text("\n".join(lines) + "\n")
-        self._listeners = []
+        self._lines, self._listeners = lines, []
         self.start()
 
-    def start(self):
+    def start(self, *settings):
         """It remembers nothing from before."""
+        (self._folder / "conf").write_text("\n".join([*settings, *self._lines]) + "\n")
         command = [self._program, "-c", str(self._folder / "conf")]
         self.process = subprocess.Popen(command, stderr=subprocess.DEVNULL)
 
@@ -72,8 +72,9 @@ class Listener:
         wait_for(lambda: subscribed)
 
     def _keep(self, _client, _data, message):
-        text = message.payload.decode()
-        value = json.loads(text) if text.startswith("{") else text
+        value = message.payload
+        if not message.topic.endswith("/snapshot"):
+            value = json.loads(value) if value.startswith(b"{") else value.decode()
         self.messages.append((message.topic, value))
         self.now[message.topic] = value
 

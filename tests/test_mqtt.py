@@ -10,12 +10,16 @@ from mosquitto import PASSWORD, USER, Mosquitto
 from support import RUN, call, core_of, save_video, scene, wait_for
 
 from coralseg_runtime import Feed, Segmenter, Zone
+from coralseg_runtime.drawing.style import Style
 from coralseg_runtime.sinks.attachment import Attachment
-from coralseg_runtime.sinks.mqtt import publisher as mqtt
+from coralseg_runtime.sinks.mqtt import outboxes
 from coralseg_runtime.sinks.mqtt.broker import Broker
-from coralseg_runtime.sinks.mqtt.home_assistant import Topics
+from coralseg_runtime.sinks.mqtt.home_assistant import discovery
+from coralseg_runtime.sinks.mqtt.publisher import Mqtt
+from coralseg_runtime.sinks.mqtt.topics import Topics
 
 STATUS, HEALTH, GATE = (f"coralseg/n/{end}" for end in ("status", "a/health", "a/zones/gate"))
+LINE = "coralseg/n/a/lines/door"
 OCCUPANCY = "homeassistant/binary_sensor/coralseg_n/a_gate_occupancy/config"
 RED, GREEN = 0, 1
 
@@ -37,9 +41,9 @@ def publisher(colors):
             zones = [Zone(zone, "green", hold_s=0, max_age_s=max_age_s)]
             stream = segmenter.stream(feed, name="a", zones=zones)
             core = core_of(stream)
-            sink = mqtt.Mqtt(address, address.tls(ca and str(ca)), "n", [core])
+            sink = Mqtt(address, address.tls(ca and str(ca)), "n", [(core, Style())])
             stack.callback(sink.close)
-            stack.enter_context(Attachment(core, sink.output_for(core)))
+            stack.enter_context(Attachment(core, sink.cameras[0]))
 
             def show(picture):
                 feed.push(picture)
@@ -52,7 +56,7 @@ def publisher(colors):
 
 
 def test_every_change_is_published_and_figures_only_now_and_then(broker, publisher, monkeypatch):
-    monkeypatch.setattr(mqtt, "_FIGURES_S", 1000)
+    monkeypatch.setattr(outboxes, "_FIGURES_S", 1000)
     heard, sink = broker.listen(), publisher(broker.url)
     heard.until(STATUS, "online")
     assert heard.messages[-1][0] == STATUS and heard.now[GATE]["coverage"] is None
@@ -64,7 +68,7 @@ def test_every_change_is_published_and_figures_only_now_and_then(broker, publish
     assert [m["state"] for m in heard.of(GATE)] == ["unknown", *["clear", "occupied"] * 2]
     assert set(heard.now[GATE]) == {"state", "coverage", "time"}
     assert set(heard.until(HEALTH, device="cpu")) == {"state", "problem", "device", "fps"}
-    monkeypatch.setattr(mqtt, "_FIGURES_S", 0)
+    monkeypatch.setattr(outboxes, "_FIGURES_S", 0)
     sink.show(half)
     wait_for(lambda: heard.now[GATE]["coverage"] == pytest.approx(0.5, abs=0.05))
     sink.close()
@@ -108,7 +112,7 @@ def test_a_frozen_broker_holds_up_no_frame_and_builds_no_backlog(broker, publish
     assert len(heard.of(GATE)) < 60
 
 
-def test_a_removed_zone_is_taken_off_the_broker(broker, publisher):
+def test_a_removed_zone_is_taken_off_the_broker_before_online(broker, publisher):
     heard, old = broker.listen(), publisher(broker.url)
     foreign = ["coralseg/n2/a/zones/gate", OCCUPANCY.replace("_n/", "_n2/"), "coralseg/n/notes"]
     for topic in foreign:
@@ -116,12 +120,16 @@ def test_a_removed_zone_is_taken_off_the_broker(broker, publisher):
     heard.until(STATUS, "online")
     old.close()
     heard.until(STATUS, "offline")
+    heard.publish(LINE, "old", retain=True)
     publisher(broker.url, zone="porch")
-    for topic in (GATE, OCCUPANCY, "homeassistant/sensor/coralseg_n/a_gate_coverage/config"):
+    for topic in (GATE, LINE, OCCUPANCY, "homeassistant/sensor/coralseg_n/a_gate_coverage/config"):
         heard.until(topic, "")
     assert heard.until(OCCUPANCY.replace("gate", "porch")) and "" not in heard.of(HEALTH)
-    assert [topic for topic, value in heard.messages if value == ""][-1] == GATE
+    assert [topic for topic, value in heard.messages if value == ""][-2:] == [GATE, LINE]
     assert [heard.now[topic] for topic in foreign] == ["mine"] * 3
+    wait_for(lambda: heard.of(STATUS) == ["online", "offline", "online"])
+    order = [message for message in heard.messages if message[0] == STATUS or message[1] == ""]
+    assert order[-1] == (STATUS, "online")  # or the old zone would flash "on"
 
 
 def test_it_answers_home_assistants_restart_and_a_late_last_will(broker, publisher, caplog):
@@ -148,10 +156,11 @@ def test_two_runs_as_one_node_are_warned_of_and_keep_their_topics(broker, publis
 
 def test_discovery_has_valid_distinct_ids_whatever_the_names():
     names = ["a", "a b", "a_b", "a-b", "b", "门", "窗", "{{ 1 }}'\""]
-    messages = [m for camera in names for m in Topics("my.host").discovery(camera, names).items()]
-    assert len(dict(messages)) == len(names) * (1 + 2 * len(names))
+    cameras = [discovery(Topics("my.host"), camera, names, names, True) for camera in names]
+    messages = [message for camera in cameras for message in camera.items()]
+    assert len(dict(messages)) == len(names) * (3 + 5 * len(names))
     for topic, _ in messages:
-        assert re.fullmatch(r"homeassistant/(binary_)?sensor/[\w-]+/[\w-]+/config", topic, re.ASCII)
+        assert re.fullmatch(r"homeassistant/\w+/[\w-]+/[\w-]+/config", topic, re.ASCII)
     assert len({re.search(r'"unique_id": "(.*?)"', text)[1] for _, text in messages}) == len(
         messages
     )

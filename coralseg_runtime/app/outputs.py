@@ -91,10 +91,11 @@ class SiteOutputs:
             from ..sinks.mqtt.publisher import Mqtt
 
             node = run.node or re.sub(r"[^\w.-]", "_", socket.gethostname())
+            styled = [(stream, each.style) for stream, each in zip(streams, settings.cameras)]
             # A trial on a recording must not take the real cameras out of Home Assistant.
-            mqtt = Mqtt(self._broker, self._tls, node, streams, tidies=not settings.is_trial)
+            mqtt = Mqtt(self._broker, self._tls, node, styled, tidies=not settings.is_trial)
             stack.callback(mqtt.close)
-            kinds.append([mqtt.output_for(stream) for stream in streams])
+            kinds.append(mqtt.cameras)
         if self.access:
             from ..sinks.preview.server import Preview
 

@@ -42,6 +42,7 @@ class StreamCore(ABC):
     ) -> None:
         self.name, self.options, self.watcher = options.name, options, watcher
         self.classes = pipeline.description.classes
+        self.gives_instances = pipeline.description.gives_instances
         self.owner: object = None  # its Segmenter, which would close if it were collected
         self.revision = Revision()
         self.pid = os.getpid()

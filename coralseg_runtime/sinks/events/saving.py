@@ -8,17 +8,14 @@ import threading
 from pathlib import Path
 from typing import Any
 
-import cv2
-
 from ...drawing.style import Style
-from ...event import ARRIVED, LINGERING, Event
-from ...results.painting import paint
+from ...event import Event
 from ...results.result import Result
 from ...stream.core import StreamCore
-from ...zones import CLEAR, OCCUPIED
-from ..base import Output, as_bgr
+from ..base import Output
 from ..files.paths import prepare_folder
 from .folder import EventFolder, is_full
+from .snapshots import News, snapshot_of
 
 log = logging.getLogger("coralseg")
 
@@ -66,10 +63,10 @@ class EventSaver(Output):
     def __init__(self, saved: SavedEvents, style: Style) -> None:
         self.name = f"The events folder {saved.folder.path}"
         self._saved, self._style = saved, style
-        self._known_zones: set[str] = set()  # those that have been occupied or clear
+        self._news = News()
 
     def tell(self, event: Event, result: Result | None) -> None:
-        if not self._is_news(event, result):
+        if not self._news.is_news(event, result):
             return
         if result is None:
             self._saved.report("the disk is too slow. Use a faster one, or raise the zones' hold_s")
@@ -84,19 +81,8 @@ class EventSaver(Output):
             self._saved.report(None)
         self.unfinished = None
 
-    def _is_news(self, event: Event, result: Result | None) -> bool:
-        """A zone that is occupied again after an outage is no news, unless something arrived."""
-        if event.kind not in (OCCUPIED, CLEAR):
-            return event.kind in (ARRIVED, LINGERING)
-        is_first = event.name not in self._known_zones
-        self._known_zones.add(event.name)
-        same_frame = result.events if result else ()
-        has_arrival = any((e.kind, e.name) == (ARRIVED, event.name) for e in same_frame)
-        return is_first and event.kind == OCCUPIED and not has_arrival
-
     def _save(self, event: Event, result: Result) -> None:
-        frame = result.to_dict()
-        jpeg = cv2.imencode(".jpg", as_bgr(paint(result, self._style), result))[1].tobytes()
+        frame, jpeg = result.to_dict(), snapshot_of(result, self._style)
         record = {"camera": event.camera, "zone": event.name, "time": frame["time"]}
         record.update(kind=event.kind, label=event.label, track_id=event.track_id)
         self._saved.add({**record, **frame["zones"][event.name], "frame": frame}, jpeg)

@@ -1,1 +1,1 @@
-"""Zones and health on an MQTT broker, and in Home Assistant."""
+"""Zones, lines, events and health on an MQTT broker, and in Home Assistant."""

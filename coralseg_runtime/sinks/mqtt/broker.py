@@ -7,7 +7,7 @@ import os
 import re
 import ssl
 from dataclasses import dataclass, field
-from typing import Any, Callable
+from typing import Any, Callable, NamedTuple, Sequence
 from urllib.parse import unquote
 
 from paho.mqtt.client import Client, MQTTMessage
@@ -16,7 +16,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 from ...errors import UsageError
 
 _KEEPALIVE_S = 10  # a broker gives us up after 1.5 times this, and we it after twice
-_MOST_UNCONFIRMED = 20
+_LOOK_S = 0.05  # the longest wait for the network, before looking for news
 # The password is greedy, since people leave @, / and # in it.
 _ADDRESS = re.compile(
     r"(?:(?P<scheme>mqtts?)://)?(?:(?P<user>[^:/]+)(?::(?!//)(?P<password>.*))?@)?"
@@ -57,6 +57,12 @@ class Broker:
             raise UsageError(f"Cannot use {ca_file}: {cause}. Give the CA's PEM file.") from None
 
 
+class Message(NamedTuple):
+    topic: str
+    payload: str | bytes  # an empty one removes what is retained
+    retain: bool = True
+
+
 class BrokerError(Exception):
     """Its text goes on from "The MQTT broker HOST:PORT", with the remedy."""
 
@@ -72,7 +78,7 @@ class Connection:
         will: tuple[str, str],
         on_message: Callable[[MQTTMessage], None],
     ) -> None:
-        self.unconfirmed = 0
+        self._unconfirmed = 0
         self._refusal: str | None = None
         self._client = client = Client(
             CallbackAPIVersion.VERSION2, client_id, reconnect_on_failure=False
@@ -103,21 +109,24 @@ class Connection:
     def is_up(self) -> bool:
         return self._client.is_connected()
 
-    @property
-    def has_room(self) -> bool:
-        return self.unconfirmed < _MOST_UNCONFIRMED
-
-    def publish(self, topic: str, payload: str) -> None:
-        self.unconfirmed += 1
-        self._client.publish(topic, payload, qos=1, retain=True)
+    def send(self, messages: Sequence[Message]) -> None:
+        """In this order. Returns once the broker has confirmed them all."""
+        for topic, payload, retain in messages:
+            self._unconfirmed += 1
+            self._client.publish(topic, payload, qos=1, retain=retain)
+        while self._unconfirmed:
+            self.exchange()
 
     def subscribe(self, filters: list[str]) -> None:
         self._client.subscribe([(topic, 0) for topic in filters])
 
-    def exchange(self, timeout_s: float) -> None:
-        """Send and receive, waiting so long for something to come."""
+    def unsubscribe(self, filters: list[str]) -> None:
+        self._client.unsubscribe(filters)
+
+    def exchange(self) -> None:
+        """Send and receive, waiting a moment for something to come."""
         was_up = self.is_up
-        has_failed = self._client.loop(timeout_s)
+        has_failed = self._client.loop(_LOOK_S)
         if self._refusal:
             raise BrokerError(f"refused us: {self._refusal}. Check the user and the password.")
         if has_failed and was_up:
@@ -140,4 +149,4 @@ class Connection:
         self._refusal = str(reason) if reason.is_failure else None
 
     def _on_publish(self, *_: Any) -> None:
-        self.unconfirmed -= 1
+        self._unconfirmed -= 1

@@ -1,76 +1,31 @@
-"""Keeps the zones' states and the cameras' health on an MQTT broker, from a thread of its own."""
+"""Keeps a node on an MQTT broker, from a thread of its own: it connects, introduces and sends."""
 
 from __future__ import annotations
 
-import json
 import logging
+import math
 import secrets
 import ssl
 import threading
 import time
-from collections import deque
-from typing import Any, Sequence
+from typing import Sequence
 
 from paho.mqtt.client import MQTTMessage
 
-from ...event import Event
-from ...results.result import Result
+from ...drawing.style import Style
 from ...stream.core import StreamCore
 from ...system.backoff import Backoff
-from ...zones import STATES, UNKNOWN, ZoneStatus
-from ..base import Output
-from .broker import Broker, BrokerError, Connection
-from .home_assistant import BIRTH_TOPIC, Topics
+from .broker import Broker, BrokerError, Connection, Message
+from .camera import CameraReports
+from .home_assistant import BIRTH_TOPIC, config_topic
+from .outboxes import EventOutbox, StateOutbox
+from .topics import Topics
 
 log = logging.getLogger("coralseg")
 
-_LOOK_S = 0.05
-_FIGURES_S = 5.0  # between messages that differ only in coverage or fps
-_REPEAT_S = 60.0  # between messages that do not differ
-_MOST_CHANGES = 16  # that wait for one topic
 _STEADY_S = 5.0  # a connection that ends sooner does not reset the pause between attempts
+_RETURN_S = 12.0  # Home Assistant tries a lost broker every 10 s
 _GOODBYE_S = 0.7
-
-
-class _Outbox:
-    """What is still to be sent. Its size is bounded by the number of topics."""
-
-    def __init__(self) -> None:
-        self._waiting: dict[str, deque[str]] = {}
-        self._last: dict[str, tuple[float, object, object]] = {}
-
-    def __bool__(self) -> bool:
-        return bool(self._waiting)
-
-    def put(self, topic: str, payload: str) -> None:
-        self._waiting.setdefault(topic, deque(maxlen=_MOST_CHANGES)).append(payload)
-
-    def report(
-        self, topic: str, state: dict[str, Any], figures: dict[str, Any], **more: Any
-    ) -> None:
-        """A new state goes at once, and new figures at a modest rate."""
-        now = time.monotonic()
-        sent_at, last_state, last_figures = self._last.get(topic, (now, None, None))
-        if state != last_state or now - sent_at >= (
-            _REPEAT_S if figures == last_figures else _FIGURES_S
-        ):
-            self._last[topic] = now, state, figures
-            self.put(topic, json.dumps({**state, **figures, **more}))
-
-    def report_all_again(self) -> None:
-        self._last.clear()
-
-    def keep_only_newest(self) -> None:
-        for payloads in self._waiting.values():
-            while len(payloads) > 1:
-                payloads.popleft()
-
-    def clear(self) -> None:
-        self._waiting.clear()
-
-    def take(self) -> tuple[str, deque[str]]:
-        topic = next(iter(self._waiting))
-        return topic, self._waiting.pop(topic)
 
 
 class Mqtt:
@@ -81,36 +36,36 @@ class Mqtt:
         broker: Broker,
         tls: ssl.SSLContext | None,
         node: str,
-        streams: Sequence[StreamCore],
+        cameras: Sequence[tuple[StreamCore, Style]],
         tidies: bool = True,
     ) -> None:
         self._broker, self._tls, self._tidies = broker, tls, tidies
-        self._topics = Topics(node)
-        self._streams = {stream.name: stream for stream in streams}
-        self._states: dict[tuple[str, str], str] = {}  # by camera and zone, as their events said
-        self._zone_names = self._present_zones()
-        self._known: set[str] = set()
+        self._topics, self._states, self._events = Topics(node), StateOutbox(), EventOutbox()
+        self.cameras = [
+            CameraReports(stream, style, self._topics, self._states, self._events)
+            for stream, style in cameras
+        ]
         self._client_id = f"coralseg-{secrets.token_hex(6)}"
-        self._outbox, self._lock = _Outbox(), threading.Lock()
-        self._must_introduce = True
-        self._was_vacant = True  # or else topics that we do not know may be another run's
+        self._introduced: object = None  # the zones' and lines' names; None to introduce again
+        self._ours: list[str] = []  # the topics that this run has on the broker
+        self._found: dict[str, bytes] = {}  # what the broker held of this node
+        self._pictures: dict[str, Message] = {}  # the newest, for a broker that has forgotten them
         self._echoes_due = 0  # of our own "online"
+        self._hold_events_until = -math.inf
         self._problem: str | None = None
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._work, name="coralseg-mqtt", daemon=True)
         self._thread.start()
 
-    def output_for(self, stream: StreamCore) -> Output:
-        return _CameraStates(self, stream)
-
-    def report_change(self, camera: str, status: ZoneStatus) -> None:
-        with self._lock:
-            self._states[camera, status.zone.name] = status.state
-            self._report_zone(camera, status)
-
     def close(self) -> None:
+        """Waits for as long as events go out. After that, the last will speaks for us."""
         self._closing.set()
-        self._thread.join(_GOODBYE_S)  # after that, the last will speaks for us
+        unsent = math.inf
+        while self._thread.is_alive() and len(self._events) < unsent:
+            unsent = len(self._events)
+            self._thread.join(_GOODBYE_S)
+        if self._events:
+            log.warning("%d events did not reach the MQTT broker.", len(self._events))
 
     def _work(self) -> None:
         backoff, will = Backoff(), (self._topics.status, "offline")
@@ -132,74 +87,82 @@ class Mqtt:
 
     def _serve(self, connection: Connection) -> None:
         while not connection.is_up:
-            connection.exchange(_LOOK_S)
-        if self._problem:  # what happened meanwhile is no longer news
-            with self._lock:
-                self._outbox.clear()
+            connection.exchange()
+        if self._problem:
+            self._states.take()  # no longer true
+            # A restarted broker would pass the waiting events on to nobody.
+            self._hold_events_until = time.monotonic() + _RETURN_S
             self._set_problem(None)
-        self._must_introduce, self._echoes_due = True, 0
-        while self._must_introduce or not self._closing.is_set():
-            self._follow_zones()
-            if self._must_introduce:
+        self._echoes_due = 0
+        self._introduce(connection)
+        while not self._closing.is_set():
+            self._report()
+            if self._introduced != self._names():
                 self._introduce(connection)
-            self._report_all()
-            self._send(connection)
-        self._say_goodbye()
-        while self._outbox or connection.unconfirmed:
-            self._send(connection)
-        connection.close(politely=True)
+            connection.send(self._states.take())
+            if self._events and time.monotonic() >= self._hold_events_until:
+                self._send_events(connection)
+            else:
+                connection.exchange()
+        self._say_goodbye(connection)
 
-    def _present_zones(self) -> dict[str, list[str]]:
-        return {name: list(stream.zones) for name, stream in self._streams.items()}
+    def _names(self) -> object:
+        return [camera.names for camera in self.cameras]
 
-    def _discovery(self) -> dict[str, str]:
-        cameras = (self._topics.discovery(*each) for each in self._zone_names.items())
-        return {topic: payload for sensors in cameras for topic, payload in sensors.items()}
-
-    def _ours(self) -> list[str]:
-        """The cameras' topics, in the order to remove them."""
-        topics, cameras = self._topics, self._zone_names.items()
-        zones = [topics.zone(camera, zone) for camera, zones in cameras for zone in zones]
-        return [*self._discovery(), *zones, *map(topics.health, self._zone_names)]
-
-    def _follow_zones(self) -> None:
-        """They change when the config file is saved."""
-        present = self._present_zones()
-        if present != self._zone_names:
-            before, self._zone_names = self._ours(), present
-            kept = set(self._ours())
-            with self._lock:
-                self._states = {(c, z): s for (c, z), s in self._states.items() if z in present[c]}
-                for topic in (topic for topic in before if topic not in kept):
-                    self._outbox.put(topic, "")
-            self._must_introduce = True
+    def _report(self) -> None:
+        for camera in self.cameras:
+            camera.report()
+            camera.report_health()
 
     def _introduce(self, connection: Connection) -> None:
-        """The states go first, so that "online" never vouches for those of an earlier run."""
-        self._must_introduce, self._was_vacant = False, True
-        self._known = set(self._ours())
-        topics = self._topics
-        connection.subscribe([BIRTH_TOPIC, topics.status, *topics.filters() * self._tidies])
-        with self._lock:
-            self._outbox.report_all_again()
-        self._report_all()
-        with self._lock:
-            for topic, payload in self._discovery().items():
-                self._outbox.put(topic, payload)
-            self._outbox.put(topics.status, "online")
+        """The word "online" goes last, so that it never vouches for what an earlier run left."""
+        topics, self._found = self._topics, {}
+        # Entities first: one that outlives its state logs template errors.
+        filters = [config_topic(topics.node), *topics.filters()]
+        connection.subscribe([BIRTH_TOPIC, topics.status, *filters])
+        self._states.report_all_again()
+        self._report()
+        self._introduced = self._names()
+        present = {topic: text for c in self.cameras for topic, text in c.retained().items()}
+        self._ours += [topic for topic in present if topic not in self._ours]
+        entities = [Message(topic, text) for topic, text in present.items() if text]
+        # A broker answers in order, so once these are confirmed, it has sent all that it held.
+        connection.send([*self._states.take(), *entities])
+        connection.unsubscribe(filters)
+
+        is_vacant = self._found.pop(topics.status, None) != b"online"  # or another run owns them
+        known = {**dict.fromkeys(self._ours), **(self._found if self._tidies and is_vacant else {})}
+        connection.send([Message(topic, "") for topic in known if topic not in present])
+        self._ours = list(present)
+        self._pictures = {t: picture for t, picture in self._pictures.items() if t in present}
+        forgotten = [picture for t, picture in self._pictures.items() if t not in self._found]
         self._echoes_due += 1
+        connection.send([*forgotten, Message(topics.status, "online")])
+
+    def _send_events(self, connection: Connection) -> None:
+        batch = self._events.next_batch()
+        connection.send(batch)
+        self._events.confirm()
+        self._pictures.update({message.topic: message for message in batch if message.retain})
+
+    def _say_goodbye(self, connection: Connection) -> None:
+        while self._events:
+            self._send_events(connection)
+        for camera in self.cameras:
+            camera.close()
+            camera.report_health(is_closing=True)
+        connection.send([*self._states.take(), Message(self._topics.status, "offline")])
+        connection.close(politely=True)
 
     def _hear(self, message: MQTTMessage) -> None:
         topic, payload = message.topic, message.payload
         if message.retain:  # from before we subscribed
-            if topic == self._topics.status:
-                self._was_vacant = payload != b"online"
-            elif self._was_vacant and topic != BIRTH_TOPIC and topic not in self._known:
-                with self._lock:
-                    self._outbox.put(topic, "")
-        elif (topic, payload) in ((BIRTH_TOPIC, b"online"), (self._topics.status, b"offline")):
-            # Home Assistant has restarted, or a run before this one has had its last will read.
-            self._must_introduce = True
+            if topic != BIRTH_TOPIC:
+                self._found[topic] = bytes(payload)
+        elif (topic, payload) == (BIRTH_TOPIC, b"online"):
+            self._introduced, self._hold_events_until = None, -math.inf
+        elif (topic, payload) == (self._topics.status, b"offline"):
+            self._introduced = None  # a run before this one has had its last will read
         elif (topic, payload) == (self._topics.status, b"online"):
             if not self._echoes_due:
                 log.warning(
@@ -208,80 +171,11 @@ class Mqtt:
                 )
             self._echoes_due = max(0, self._echoes_due - 1)
 
-    def _send(self, connection: Connection) -> None:
-        while self._outbox and connection.has_room:
-            with self._lock:
-                topic, payloads = self._outbox.take()
-            for payload in payloads:
-                connection.publish(topic, payload)
-        if not connection.has_room:
-            with self._lock:
-                self._outbox.keep_only_newest()
-        connection.exchange(_LOOK_S)
-
-    def _report_all(self) -> None:
-        for stream in self._streams.values():
-            self._report_zones(stream)
-            self._report_health(stream)
-
-    def _report_zones(self, stream: StreamCore) -> None:
-        """States come from events, in their order. This adds the figures between them."""
-        with self._lock:
-            for name, status in stream.zones.items():
-                told = self._states.get((stream.name, name), UNKNOWN)
-                if status.state == told or told == UNKNOWN:
-                    shown = status if status.state == told else ZoneStatus(status.zone)
-                    self._report_zone(stream.name, shown)
-
-    def _report_zone(self, camera: str, status: ZoneStatus) -> None:
-        figures = status.to_dict()
-        state = {"state": figures.pop("state")}
-        topic = self._topics.zone(camera, status.zone.name)
-        self._outbox.report(topic, state, figures, time=round(time.time(), 3))
-
-    def _report_health(self, stream: StreamCore, is_closing: bool = False) -> None:
-        health = stream.health
-        has_ended = health.state in ("finished", "failed")
-        state = "closed" if is_closing and not has_ended else health.state
-        with self._lock:
-            self._outbox.report(
-                self._topics.health(stream.name),
-                {"state": state, "problem": health.problem, "device": health.device},
-                {"fps": 0.0 if is_closing else round(health.fps, 1)},
-            )
-
-    def _say_goodbye(self) -> None:
-        for stream in self._streams.values():
-            with self._lock:
-                for status in stream.zones.values():
-                    self._report_zone(stream.name, ZoneStatus(status.zone))
-            self._report_health(stream, is_closing=True)
-        with self._lock:
-            self._outbox.put(self._topics.status, "offline")
-
     def _set_problem(self, what: str | None) -> None:
         name = f"The MQTT broker {self._broker.host}:{self._broker.port}"
         problem = what and f"{name} {what}"
         if problem != self._problem:
             log.warning("%s", problem or f"{name} is connected.")
         self._problem = problem
-        for stream in self._streams.values():
-            stream.report(self, problem)
-
-
-class _CameraStates(Output):
-    name = "MQTT"
-    takes_results = False
-
-    def __init__(self, mqtt: Mqtt, stream: StreamCore) -> None:
-        self._mqtt, self._stream = mqtt, stream
-
-    def tell(self, event: Event, result: Result | None) -> None:
-        now = self._stream.zones.get(event.name)
-        if now and event.kind in STATES:
-            status = result.findings.zones[event.name] if result and event.kind != UNKNOWN else None
-            self._mqtt.report_change(event.camera, status or ZoneStatus(now.zone, event.kind))
-
-    def close(self) -> None:
-        for status in self._stream.zones.values():
-            self._mqtt.report_change(self._stream.name, ZoneStatus(status.zone))
+        for camera in self.cameras:
+            camera.stream.report(self, problem)
