@@ -107,11 +107,14 @@ class SiteOutputs:
         return [list(filter(None, of_camera)) for of_camera in zip(*kinds)]
 
     def files_of(self, stream: StreamCore, streams: list[StreamCore]) -> list[Output]:
-        """While any camera has zones to watch, a live one's full disk does not end the run."""
+        """While any camera has zones or lines, a live one's full disk does not end the run."""
         outputs = self.files[streams.index(stream)]
         if stream.files:
             return outputs
-        return [Enduring(each, stream, lambda: any(s.zones for s in streams)) for each in outputs]
+        return [
+            Enduring(each, stream, lambda: any(s.zones or s.lines for s in streams))
+            for each in outputs
+        ]
 
     def _check_reports(self) -> None:
         settings, run = self._settings, self._settings.run
@@ -126,7 +129,9 @@ class SiteOutputs:
             with citing(settings.from_file, "events"):
                 prepare_events(Path(run.events).expanduser())
             if not any(camera.zones for camera in settings.cameras):
-                log.warning("There are no zones, so there will be no events. Add some in --config.")
+                log.warning(
+                    "There are no zones, so --events has nothing to save. Add one in --config."
+                )
 
     def _file_outputs(
         self, camera: CameraSettings, files: FileSource | None, paint: Painter, prints: bool
