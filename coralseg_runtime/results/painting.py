@@ -51,9 +51,9 @@ def paint(result: Result, style: Style) -> np.ndarray:
         for class_id in (i for i, _ in (scene.shares() if style.outline else ()) if i in shown):
             outline_class(overlay, scene.mask == class_id, palette[class_id].tolist())
         for number, class_id, box in (t for t in tracks if t.id and t.class_id in shown):
-            corner = round(box[0] * size_hw[1]), round(box[1] * size_hw[0])
+            head = round((box[0] + box[2]) / 2 * size_hw[1]), round(box[1] * size_hw[0])
             text = f"{classes.name_of(class_id)} #{number}"
-            draw_tag(overlay, text, corner, palette[class_id].tolist())
+            draw_tag(overlay, text, head, palette[class_id].tolist())
     if style.zones and result.findings.scan:
         draw_ground(overlay, result.findings.scan, order)
     if style.zones:
