@@ -177,8 +177,8 @@ class Segmenter:
         )
         asked = SourceOptions(size_wh, fps, max_fps, lost_after_s, frozen_after_s, certificate)
         check_callback(on_event)
-        core = open_stream(self, open_source(source, asked), options, zones or (), lines or ())
-        core.watcher.set_ground(ground)
+        source = open_source(source, asked)
+        core = open_stream(self, source, options, zones or (), lines or (), ground)
         if on_event:
             Attachment(core, Callback(core, on_event))
         core.start()
@@ -221,6 +221,7 @@ def open_stream(
     options: StreamOptions,
     zones: Iterable[Zone],
     lines: Iterable[Line],
+    ground: Ground | None,
 ) -> StreamCore:
     """Not yet started, so that outputs can be attached first."""
     pipeline = segmenter._pipeline
@@ -240,6 +241,7 @@ def open_stream(
         lines=lines,
         track=options.track,
     )
+    watcher.set_ground(ground)
     core: StreamCore
     if isinstance(source, LiveSource):
         core = LiveStream(pipeline, source, options, watcher)

@@ -232,7 +232,8 @@ class _Snapshot(dict):
             "change the config of a Site and call its `reload`."
         )
 
-    __setitem__ = __delitem__ = __ior__ = update = setdefault = _refuse
+    __setitem__ = __delitem__ = __ior__ = _refuse
+    update = setdefault = pop = popitem = clear = _refuse
 
     def __reduce__(self) -> tuple[Any, ...]:
         return dict, (dict(self),)

@@ -118,6 +118,7 @@ def test_a_saved_file_changes_the_zones_and_leaves_the_rest(colors, caplog):
         save(head + SLOW + "  new: {classes: red, above: 0}\n")
         wait_for(lambda: "new" in stream.zones and stream.zones["new"].state == "occupied")
         assert list(stream.zones) == ["slow", "new"] and stream.health.camera_restarts == 0
+        wait_for(lambda: "no longer watches old." in caplog.text)
 
         for wrong in ("  new: {classes: [red", "  new: {classes: rde}"):
             save(head + SLOW + wrong)

@@ -5,6 +5,7 @@ import pickle
 import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -12,7 +13,7 @@ import numpy as np
 import pytest
 from support import core_of, load, save_video, scene, stripes, wait_for
 
-from coralseg_runtime import Feed, Segmentation, SourceError, UsageError, Zone
+from coralseg_runtime import Feed, Ground, Segmentation, SourceError, UsageError, Zone
 
 RED, GREEN = 0, 1
 STATES = ("occupied", "clear", "unknown")
@@ -174,6 +175,19 @@ def test_a_dropped_stream_ends_its_threads(segmenter):
     wait_for(lambda: set(threading.enumerate()) <= before)
 
 
+def test_a_stream_that_is_refused_keeps_no_camera(segmenter):
+    before = set(threading.enumerate())
+    with pytest.raises(UsageError, match="flor"):
+        segmenter.stream("demo", ground=Ground(height_m=1, pitch_deg=9, fov_deg=70, free="flor"))
+    assert set(threading.enumerate()) <= before
+
+
+def test_an_overlay_is_drawn_on_the_frame_that_a_result_was_given(segmenter):
+    result = segmenter.segment(scene(RED))
+    result.frame = replace(result.frame, image=scene(GREEN))
+    assert (result.overlay(opacity=0) == scene(GREEN)).all()
+
+
 def test_a_dropped_stream_lives_as_long_as_its_output(segmenter):
     before = set(threading.enumerate())
     with segmenter.stream("demo", size_wh=(64, 48)).record("out/"):
@@ -185,6 +199,8 @@ def test_a_change_to_stream_zones_is_refused(segmenter):
     with segmenter.stream(Feed(), zones=gate()) as stream:
         with pytest.raises(UsageError, match="only report"):
             stream.zones["n"] = Zone("n", "red")
+        with pytest.raises(UsageError, match="only report"):
+            stream.zones.pop("gate")
         assert pickle.loads(pickle.dumps(stream.zones)) == stream.zones == dict(stream.zones)
 
 

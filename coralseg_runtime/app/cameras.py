@@ -68,6 +68,4 @@ def stream_of(
         camera.crop,
         camera.track,
     )
-    stream = open_stream(segmenter, source, options, camera.zones, camera.lines)
-    stream.watcher.set_ground(ground_of(camera))
-    return stream
+    return open_stream(segmenter, source, options, camera.zones, camera.lines, ground_of(camera))

@@ -8,11 +8,12 @@ from dataclasses import fields
 from typing import Any, Iterator, Sequence
 
 from ..errors import CoralSegError, UsageError
+from ..ground import Ground
 from ..stream.core import StreamCore
 from ..stream.revision import Revision
 from .cameras import check_classes, ground_of
 from .configuration import Configuration
-from .settings import FOLLOWED_KEYS, SiteSettings
+from .settings import FOLLOWED_KEYS, CameraSettings, SiteSettings
 
 log = logging.getLogger("coralseg")
 
@@ -53,8 +54,7 @@ class Follower:
                 self._revise(f"{error} The old settings stay.", self._revision.reloads)
                 raise
             for camera in cameras:
-                self._streams[camera.name].watcher.watch(camera.zones, camera.lines)
-                self._streams[camera.name].watcher.set_ground(grounds[camera.name])
+                _apply(self._streams[camera.name], camera, grounds[camera.name])
             log.info("The zones and lines of %s are in force.", self._name)
             waiting = ", ".join(dict.fromkeys(_differences(self._running, settings)))
             problem = waiting and f"{self._name} needs a restart to change {waiting}."
@@ -80,6 +80,15 @@ class Follower:
         except OSError:
             return None
         return status and (status.st_ino, status.st_size, status.st_ctime_ns)
+
+
+def _apply(stream: StreamCore, camera: CameraSettings, ground: Ground | None) -> None:
+    before = {*stream.zones, *stream.lines}
+    stream.watcher.watch(camera.zones, camera.lines)
+    stream.watcher.set_ground(ground)
+    gone = sorted(before - {*stream.zones, *stream.lines})
+    if gone:  # also by a file that was cut short and is still valid
+        log.warning("The camera %s no longer watches %s.", camera.name, ", ".join(gone))
 
 
 def _differences(running: SiteSettings, wanted: SiteSettings) -> Iterator[str]:

@@ -246,5 +246,7 @@ class Segmentation:
         return area_of(region, units, self.frame.size_hw)
 
     def _as_edited(self) -> Result:
+        scene = self._scene
+        scene.frame, scene.device, scene.timings = self.frame, self.device, self.timings
         findings = replace(self._result.findings, zones=self.zones)
         return replace(self._result, camera=self.camera, findings=findings)
