@@ -15,6 +15,7 @@ from .frame import Frame
 from .imaging.beams import beams_of
 from .imaging.projection import Lens, Projection, is_inside, pixels_of
 from .labels.classes import Names, as_names
+from .sources.view import checked_crop
 
 __all__ = ["Ground"]
 
@@ -97,8 +98,8 @@ class Ground:
 
     def to_metres(self, pixels: Any, frame: Frame) -> np.ndarray:
         """The ground at one (x, y) of the frame, or at an array of them. NaN above the horizon."""
-        shares = _as_points(np.add(_checked_pairs(pixels), 0.5) / frame.size_hw[::-1])
-        metres = _projection(self, frame).to_metres(shares)
+        view = _projection(self, frame)
+        metres = view.to_metres(_as_points((_checked_pairs(pixels) + 0.5) / frame.size_hw[::-1]))
         return np.stack([metres.real, metres.imag], axis=-1)
 
     def to_pixels(self, metres: Any, frame: Frame) -> np.ndarray:
@@ -111,7 +112,7 @@ class Ground:
 
         Example: `ground.distance_m(result.regions("person")[0].mask, result.frame)`
         """
-        if np.shape(mask) != frame.size_hw:
+        if getattr(mask, "shape", None) != _checked_frame(frame).size_hw:
             raise UsageError("Give a mask of the frame's size, such as a region's `mask`.")
         outlines, _ = cv2.findContours(
             np.asarray(mask, bool).astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE
@@ -140,9 +141,10 @@ class Ground:
         _check("width_m", width_m, 0.01, 10_000, "metres, such as 0.8")
         if rotate not in (0, 90, 180, 270):
             raise UsageError(f"rotate cannot be {rotate!r}. Use 90, 180 or 270, clockwise.")
-        left, top, right, bottom = crop or _WHOLE
+        if np.shape(size) != (2,) or min(size) < 1:
+            raise UsageError(f"size cannot be {size!r}. Use the width and height, as (640, 480).")
         lens = _lens(self, *size)
-        view = Projection(self.height_m, self.pitch_deg, lens, rotate, (left, top, right, bottom))
+        view = Projection(self.height_m, self.pitch_deg, lens, rotate, checked_crop(crop) or _WHOLE)
         # Its outline is the strip's edge within the picture, and the picture's within the strip.
         border = _square()
         strip = view.to_shares(border.real * ahead_m + 1j * (border.imag - 0.5) * width_m)
@@ -177,7 +179,7 @@ def has_lens(keywords: Mapping[str, Any]) -> bool:
 
 
 def _projection(ground: Ground, frame: Frame) -> Projection:
-    left, top, right, bottom = frame.crop
+    left, top, right, bottom = _checked_frame(frame).crop
     width, height = frame.size_hw[1] / (right - left), frame.size_hw[0] / (bottom - top)
     lens = _lens(ground, height, width) if frame.rotate % 180 else _lens(ground, width, height)
     return Projection(ground.height_m, ground.pitch_deg, lens, frame.rotate, frame.crop)
@@ -220,6 +222,12 @@ def _lens(ground: Ground, width: float, height: float) -> Lens:
 def _check(name: str, value: Any, least: float, most: float, expected: str) -> None:
     if isinstance(value, bool) or not (isinstance(value, Real) and least <= float(value) <= most):
         raise UsageError(f"{name} cannot be {value!r}. Use {expected}.")
+
+
+def _checked_frame(frame: Frame) -> Frame:
+    if not isinstance(frame, Frame):
+        raise UsageError(f"frame is a result's `frame`, and cannot be a {type(frame).__name__}.")
+    return frame
 
 
 def _checked_pairs(points: Any) -> np.ndarray:

@@ -160,6 +160,18 @@ def test_a_wrong_value_is_named(wrong, named):
         scan(Ground(**{"height_m": 0.5, "pitch_deg": 12, "fov_deg": 70, **wrong}), FLOOR)
 
 
+def test_a_wrong_argument_is_named():
+    result = Segmentation.from_mask(FLOOR, LABELS)
+    for named, mistake in {
+        "result's `frame`": lambda: GROUND.to_metres((320, 400), result),
+        "region's `mask`": lambda: GROUND.distance_m(result.regions()[0], result.frame),
+        "width and height": lambda: GROUND.region(2, 0.8, size=(480, 640, 3)),
+        "as shares": lambda: GROUND.region(2, 0.8, size=SIZE, crop=(100, 0, 500, 480)),
+    }.items():
+        with pytest.raises(UsageError, match=named):
+            mistake()
+
+
 def room(rotate=0):
     """For the colour model: red walls, a green floor and blue boxes."""
     mask = render(0.5, 12, matrix_of(70, SIZE), SIZE, [(1.0, 0.1, 1.3, 0.6)], rotate=rotate)
