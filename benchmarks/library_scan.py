@@ -50,11 +50,14 @@ def main():
     pictures = read_labelled(DATA / "library" / "check", DATA / "library" / "check")
     _, images, masks = zip(*pictures)
     with tempfile.TemporaryDirectory() as folder, Segmenter(teach(Path(folder, "floor"))) as model:
-        found = [ranges_of(model.segment(image)) for image in images]
+        results = [model.segment(image) for image in images]
+        found = [ranges_of(result) for result in results]
+        bare = [ranges_of(Segmentation.from_mask(r.mask, model.labels)) for r in results]
     compare("The masks as they came", found, masks, pictures.classes.names)
     # Many outlines stop just short of the picture's edge, which reads as a wall at the robot's feet.
     mended = [np.pad(mask[RIM:-RIM, RIM:-RIM], RIM, "edge") for mask in masks]
     compare("With their rims filled", found, mended, pictures.classes.names)
+    compare("As they came, trusting the model in black parts", bare, masks, pictures.classes.names)
 
 
 if __name__ == "__main__":
