@@ -1,0 +1,98 @@
+"""The library's pictures, with strokes and pasted objects, for the tests and the benchmark."""
+
+from functools import lru_cache
+
+import cv2
+import numpy as np
+from PIL import Image
+from support import DATA, load
+
+LIBRARY = DATA / "library"
+FLOOR, PERSON = 1, 15
+
+
+def library(part):
+    """(picture, mask) pairs of "teach" or "check", without the one whose mask has another size."""
+    pairs = [
+        (load(path), np.array(Image.open(path.with_name(f"{path.stem}_mask.png"))))
+        for path in sorted((LIBRARY / part).glob("*.jpg"))
+    ]
+    return [(rgb, mask) for rgb, mask in pairs if mask.shape == rgb.shape[:2]]
+
+
+def floors(part):
+    return [(rgb, (mask == FLOOR).astype(np.uint8)) for rgb, mask in library(part)]
+
+
+@lru_cache(maxsize=None)
+def voc():
+    return [
+        (load(path), np.array(Image.open(DATA / "voc/SegmentationClass" / f"{path.stem}.png")))
+        for path in sorted((DATA / "voc/JPEGImages").glob("*.jpg"))
+    ]
+
+
+def save_pairs(folder, pairs):
+    folder.mkdir(parents=True)
+    for n, (rgb, mask) in enumerate(pairs):
+        Image.fromarray(rgb).save(folder / f"{n}.jpg", quality=95)
+        Image.fromarray(mask).save(folder / f"{n}_mask.png")
+    return folder
+
+
+def strokes(mask, random):
+    """Three straight strokes on class 1 and three on class 0, which stay within their classes."""
+    painted = np.full_like(mask, 255)
+    for class_id in (0, 1) * 3:
+        places = np.argwhere(mask == class_id)[:, ::-1]
+        start, angle = places[random.randint(len(places))], random.uniform(0, 2 * np.pi)
+        end = start + random.uniform(60, 150) * np.array([np.cos(angle), np.sin(angle)])
+        line = cv2.line(np.zeros_like(mask), start.tolist(), end.astype(int).tolist(), 1, 12)
+        painted[(line > 0) & (mask == class_id)] = class_id
+    return painted
+
+
+@lru_cache(maxsize=None)
+def cut_outs():
+    """(pixels, shape) of the largest object of each class in each VOC picture."""
+    found = []
+    for rgb, mask in voc():
+        for class_id in set(np.unique(mask)) - {0, 255}:
+            _, parts, boxes, _ = cv2.connectedComponentsWithStats((mask == class_id).astype("u1"))
+            largest = 1 + boxes[1:, 4].argmax()
+            left, top, width, height, area = boxes[largest]
+            box = np.s_[top : top + height, left : left + width]
+            found += [(rgb[box], parts[box] == largest)] if area > 4000 else []
+    return found
+
+
+def cut_out(random):
+    return cut_outs()[random.randint(len(cut_outs()))]
+
+
+def paste(rgb, floor, thing, side, random):
+    """The picture with the thing on its floor, and the floor's pixels that the thing covers."""
+    pixels, shape = thing
+    height, width = (max(1, length * side // max(shape.shape)) for length in shape.shape)
+    pixels = cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA)
+    shape = cv2.resize(shape.astype(np.uint8), (width, height)) > 0
+    corners = random.randint(0, (rgb.shape[0] - height, rgb.shape[1] - width), (30, 2))
+    boxes = [np.s_[top : top + height, left : left + width] for top, left in corners]
+    box = max(boxes, key=lambda box: floor[box].sum())
+    pasted, covered = rgb.copy(), np.zeros(floor.shape, bool)
+    pasted[box][shape], covered[box] = pixels[shape], shape
+    return pasted, covered & (floor > 0)
+
+
+def iou(segmenter, name, pairs, true_id):
+    both = either = 0
+    for rgb, mask in pairs:
+        found = (segmenter.segment(rgb).mask == segmenter.labels.index(name)) & (mask != 255)
+        both += (found & (mask == true_id)).sum()
+        either += (found | (mask == true_id)).sum()
+    return both / either
+
+
+def share_called_floor(segmenter, pasted):
+    called = sum((segmenter.segment(rgb).mask[covered] == FLOOR).sum() for rgb, covered in pasted)
+    return called / sum(covered.sum() for _, covered in pasted)
