@@ -17,6 +17,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import stand_ins
+from count_frame import millions
 from support import CORALSEG, DATA, call
 from teach_support import (
     FLOOR,
@@ -128,8 +129,6 @@ def print_cost():
 
 
 def print_instructions(model):
-    from a53.counts import millions
-
     rig = stand_ins.enter()
     cv2.setNumThreads(1)
     rgb = cv2.resize(floors("check")[5][0], (1280, 720))

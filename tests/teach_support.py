@@ -96,3 +96,30 @@ def iou(segmenter, name, pairs, true_id):
 def share_called_floor(segmenter, pasted):
     called = sum((segmenter.segment(rgb).mask[covered] == FLOOR).sum() for rgb, covered in pasted)
     return called / sum(covered.sum() for _, covered in pasted)
+
+
+# Model-labelled outlines in two clips from fixed cameras, in fractions of the picture.
+OUTLINES = {
+    "parquet": ("one-by-one-person-detection.mp4", [(0, 0.59), (0.7, 0.6), (1, 0.62), (1, 1), (0, 1)]),
+    "white wall": ("one-by-one-person-detection.mp4", [(0.085, 0), (0.725, 0), (0.68, 0.56), (0, 0.55), (0, 0.4), (0.15, 0.385)]),
+    "street": ("road.mp4", [(0.27, 0.25), (0.41, 0.24), (0.42, 0.4), (0.55, 0.49), (0.62, 0.44), (0.62, 0.42), (1, 0.72), (1, 1), (0.44, 1), (0.35, 0.52), (0.32, 0.36)]),
+}  # fmt: skip
+
+
+def views(place, count, random):
+    """Parts of frames from all through a clip, as if the camera moved. What moves is unlabelled."""
+    name, outline = OUTLINES[place]
+    capture, frames = cv2.VideoCapture(str(DATA / "video" / name)), []
+    for position in np.linspace(0, capture.get(cv2.CAP_PROP_FRAME_COUNT) - 5, count):
+        capture.set(cv2.CAP_PROP_POS_FRAMES, int(position))
+        frames.append(cv2.resize(capture.read()[1][..., ::-1], (960, 540)))
+    usual, mask = np.median(frames, axis=0).astype(np.uint8), np.zeros((540, 960), np.uint8)
+    cv2.fillPoly(mask, [np.multiply(outline, (960, 540)).astype(np.int32)], 1)
+    for rgb in frames:
+        change = np.maximum(cv2.absdiff(rgb, usual), cv2.absdiff(rgb, frames[0])).max(axis=2)
+        moved = cv2.blur((change > 50).astype(float), (31, 31)) > 0.2
+        height, width = (np.array([540, 960]) * random.uniform(0.7, 1)).astype(int)
+        top, left = random.randint(0, (541 - height, 961 - width))
+        part = np.s_[top : top + height, left : left + width]
+        labels = np.where(moved, np.uint8(255), mask)[part]
+        yield cv2.resize(rgb[part], (640, 480)), cv2.resize(labels, (640, 480), interpolation=0)

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import os
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+import numpy as np
 
 from ...engine.choice import open_engine
 from ...engine.leases import Requester
@@ -23,7 +25,7 @@ from ...model.download import fetch
 from ...model.loading import PathLike, load_model
 from ...pipeline import Pipeline
 from ...results.grid import Grid
-from ...sources.pictures import as_image
+from .decoys import cluttered
 
 TEACHABLE = ("deeplab-pascal", "deeplab-pascal-dm05")
 _INVOKE_TIMEOUT_S = 2.0
@@ -33,6 +35,7 @@ class Features(NamedTuple):
     grid: Grid  # 256 uint8 numbers for each of 33x33 cells
     size_hw: tuple[int, int]  # of the picture
     device: str
+    decoys: np.ndarray  # (cells, 256), of things pasted on the picture
 
 
 class BaseModel:
@@ -65,11 +68,15 @@ class BaseModel:
         self._pipeline = Pipeline(cut.description, open_engine(cut, options))
         self._requester = Requester(may_queue=True, patience_s=0.0)
 
-    def features(self, image: Any, color: str = "rgb") -> Features:
-        frame = Frame(as_image(image, color)[0], color, 0, 0.0)
+    def features(self, rgb: np.ndarray, with_decoys: bool = False) -> Features:
+        """Decoys are for a picture that is to be learnt from, and take two more inferences."""
+        frame = Frame(rgb, "rgb", 0, 0.0)
         scene = self._pipeline.run(lambda: frame, self._requester)
         assert scene and isinstance(scene.prediction, Grid)
-        return Features(scene.prediction, frame.size_hw, scene.device)
+        decoys = [np.zeros((0, scene.prediction.values.shape[2]), np.uint8)]
+        if with_decoys:
+            decoys += [self.features(copy).grid.values[cells] for copy, cells in cluttered(rgb)]
+        return Features(scene.prediction, frame.size_hw, scene.device, np.concatenate(decoys))
 
     def close(self) -> None:
         self._pipeline.engine.close()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from typing import Sequence
 
@@ -19,7 +20,8 @@ MOST_CELLS = 20_000  # which bounds the fit's time and memory
 SCORE_STEP, SCORE_ZERO = 0.1, 128  # how scores are quantised
 GATE_SLOPE = 16  # steep, so that a gate hardly sways the choice among the classes that pass
 _SURE = 0.9
-_UNLIKELY = -2.0  # the score of a class with no examples; the others' scores sum to 0
+_MOST_DECOYS = 4000
+_DECOY_WEIGHT = 0.25  # against all that is labelled; more would cost the taught classes' edges
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,19 +80,24 @@ def labelled_classes(examples: Sequence[Example], count: int) -> np.ndarray:
 
 
 def fit_present(examples: Sequence[Example], names: Sequence[str]) -> TaughtHead:
-    """At least one class must have pixels. One that has none is never chosen over it."""
-    cells = np.concatenate([example.cells for example in examples])
-    shares = np.concatenate([example.shares for example in examples])
-    cells, shares = Example(cells, shares).thinned(MOST_CELLS, np.random.RandomState(0))
-    present = shares.any(axis=0)
-    weights, biases = np.zeros((len(names), cells.shape[1])), np.full(len(names), _UNLIKELY)
-    weights[present], biases[present] = regress(cells, shares[:, present])
+    """Some example must have pixels, and some decoys. A class with no pixels is never chosen."""
+    joined = Example(*map(np.concatenate, zip(*examples)))
+    cells, shares, decoys = joined.thinned(MOST_CELLS, np.random.RandomState(0))
+    decoys = decoys[:: math.ceil(len(decoys) / _MOST_DECOYS)]
+    decoy_shares = np.zeros((len(decoys), len(names)), np.float32)
+    decoy_shares[:, 0] = _DECOY_WEIGHT * shares.sum() / len(decoys)
+    all_shares = np.concatenate([shares, decoy_shares])
+    present = all_shares.any(axis=0)
+    weights, biases = np.zeros((len(names), cells.shape[1])), np.full(len(names), -np.inf)
+    weights[present], biases[present] = regress(
+        np.concatenate([cells, decoys]), all_shares[:, present]
+    )
     probabilities = softmax(cells @ weights.T + biases)
     gates = []
     for class_id in range(1, len(names)):
         own = _cells_of(class_id, shares, probabilities)
         others = ~own & (probabilities.argmax(axis=1) != class_id)
-        gates.append(fit_gate(cells[own], cells[others]))
+        gates.append(fit_gate(cells[own], cells[others], decoys))
     return TaughtHead(tuple(names), weights - weights[0], biases - biases[0], tuple(gates))
 
 

@@ -19,12 +19,11 @@ class Gate(NamedTuple):
     directions: np.ndarray  # (RANK, features), scaled so that the class ends at a distance of 1
 
 
-def fit_gate(own: np.ndarray, others: np.ndarray) -> Gate:
-    """From the cells of the class, and those of everything else."""
+def fit_gate(own: np.ndarray, others: np.ndarray, decoys: np.ndarray) -> Gate:
+    """From the cells of the class, those of the rest of the scene, and the decoys."""
     centre = own.mean(axis=0)
-    if not len(others):
-        return Gate(centre, np.zeros((RANK, len(centre))))
-    own, others = own - centre, others[:: 1 + len(others) // _MOST_OTHERS] - centre
+    own, decoys, others = own - centre, decoys - centre, np.concatenate([others, decoys])
+    others = others[:: 1 + len(others) // _MOST_OTHERS] - centre
     covariance = own.T @ own / len(own)
     # No feature is steadier than its rounding, in which a TPU and a CPU differ.
     covariance += np.eye(len(centre)) * max(1, 0.05 * covariance.diagonal().mean())
@@ -32,16 +31,16 @@ def fit_gate(own: np.ndarray, others: np.ndarray) -> Gate:
     outward = others @ whitening.T
     outward /= np.linalg.norm(outward, axis=1, keepdims=True) + 1  # or the farthest would decide
     directions = np.linalg.eigh(outward.T @ outward)[1][:, -RANK:].T @ whitening
-    distances = (np.linalg.norm(cells @ directions.T, axis=1) for cells in (own, others))
+    distances = (np.linalg.norm(cells @ directions.T, axis=1) for cells in (own, decoys))
     return Gate(centre, directions / _limit(*distances))
 
 
-def _limit(own: np.ndarray, others: np.ndarray) -> float:
-    """Well past the class's own cells, but less than halfway to everything else.
+def _limit(own: np.ndarray, decoys: np.ndarray) -> float:
+    """Well past the class's own cells, but if there is room, short of nearly all the decoys.
 
     Both give way for a class with few cells, which do not show how much it varies.
     """
-    edge, count = max(1.0, float(np.percentile(own, 99))), len(own)
-    past_own = edge * (1.7 + (900 / count) ** 2)
-    short_of_others = float(np.median(others)) * (0.42 + 80 / count)
-    return max(1.3 * edge, min(past_own, short_of_others))
+    edge, count = max(1.0, float(np.percentile(own, 95))), len(own)
+    past_own = edge * (3 + (900 / count) ** 2)
+    short_of_decoys = float(np.percentile(decoys, 3)) * (1 + 160 / count)
+    return max(1.5 * edge, min(past_own, short_of_decoys))

@@ -20,7 +20,7 @@ from .fitting import MOST_CELLS, check_count
 
 log = logging.getLogger("coralseg")
 
-_MOST_TRIED = 40
+_MOST_TRIED = 40  # pictures that get decoys, and on which the result is tried
 _FEWEST_CELLS = 20  # of a picture, however many there are
 
 
@@ -66,16 +66,17 @@ def read_lesson(base: BaseModel, pictures: LabelledPictures, chosen: list[int]) 
     classes = pictures.classes
     ids = chosen or [i for i in classes.foreground if i < len(classes.names)]
     renumbering, is_seen = _renumbering(ids), np.zeros(len(ids), bool)
-    tried = set(pictures.paths[:: math.ceil(len(pictures) / _MOST_TRIED)])
+    tried_every = math.ceil(len(pictures) / _MOST_TRIED)
     cells_each = max(_FEWEST_CELLS, MOST_CELLS // len(pictures))
     examples: dict[Path, Example] = {}
     kept: dict[Path, Features] = {}
     random = np.random.RandomState(0)
     for path, image, mask in tqdm(pictures, unit=" pictures", leave=False, disable=None):
-        features = base.features(image)
+        is_tried = len(examples) % tried_every == 0
+        features = base.features(image, with_decoys=is_tried)
         example = Example.of(features, renumbering[mask], 1 + len(ids))
         examples[path] = example.thinned(cells_each, random)
-        if path in tried or not kept:
+        if is_tried:
             kept[path] = features
         is_seen |= examples[path].shares[:, 1:].any(axis=0)
         check_count(int(is_seen.sum()))
@@ -86,7 +87,7 @@ def read_lesson(base: BaseModel, pictures: LabelledPictures, chosen: list[int]) 
         absent = [classes.names[i] for i, seen in zip(ids, is_seen) if not seen]
         log.warning("No pixel is labelled as these, so they are not taught: %s.", listed(absent))
     columns = np.append(True, is_seen)
-    examples = {path: Example(e.cells, e.shares[:, columns]) for path, e in examples.items()}
+    examples = {path: e._replace(shares=e.shares[:, columns]) for path, e in examples.items()}
     return Lesson(pictures, [i for i, seen in zip(ids, is_seen) if seen], examples, kept)
 
 

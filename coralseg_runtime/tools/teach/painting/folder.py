@@ -101,8 +101,12 @@ class PaintedFolder:
     def _read(self) -> Work:
         path = self.path / CLASSES_FILE
         entries = read_entries(path, "labels") if path.exists() else {}
-        names = {i: e.name or f"class {i}" for i, e in sorted(entries.items()) if 0 < i < UNLABELLED}
-        found = (re.fullmatch(r"frame_(\d{3}|[1-9]\d{3,8})\.jpg", p.name) for p in self.path.iterdir())
+        names = {
+            i: e.name or f"class {i}" for i, e in sorted(entries.items()) if 0 < i < UNLABELLED
+        }
+        found = (
+            re.fullmatch(r"frame_(\d{3}|[1-9]\d{3,8})\.jpg", p.name) for p in self.path.iterdir()
+        )
         numbers = sorted(int(match[1]) for match in found if match)
         return Work(names, {number: self._read_frame(number, names) for number in numbers})
 

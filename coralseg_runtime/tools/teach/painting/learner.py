@@ -58,7 +58,9 @@ class Learner:
         self._learn(work)
         if not self._head:
             raise UsageError(self.problem or "Paint what it should learn, and something else too.")
-        return list(save(self._base, self._head, output, [(0, 0, 0), *map(color_of, self._ids[1:])]))
+        return list(
+            save(self._base, self._head, output, [(0, 0, 0), *map(color_of, self._ids[1:])])
+        )
 
     def _learn(self, work: Work) -> None:
         if work is self._work:
@@ -85,7 +87,7 @@ class Learner:
         """Thinned as labelled pictures are, so that --images makes the same model of the folder."""
         random = np.random.RandomState(0)
         thinned = [example.thinned(MOST_CELLS // len(examples), random) for example in examples]
-        return fit(thinned, names, self._base.decoys)
+        return fit(thinned, names)
 
     def _example(self, frame: KeptFrame, ids: list[int]) -> Example:
         places = np.full(256, UNLABELLED, np.uint8)
@@ -94,7 +96,7 @@ class Learner:
 
     def _features_of(self, frame: KeptFrame) -> Features:
         if frame.jpeg not in self._features:
-            self._features[frame.jpeg] = self._base.features(frame.image())
+            self._features[frame.jpeg] = self._base.features(frame.image(), with_decoys=True)
         return self._features[frame.jpeg]
 
     def _colored(self, image: np.ndarray, features: Features) -> np.ndarray:

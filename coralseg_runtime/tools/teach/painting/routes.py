@@ -75,7 +75,12 @@ class PaintingRoutes:
     async def _state(self, _: web.Request | None = None) -> web.Response:
         work, saved = self._folder.work, self._saved
         classes = [
-            {"id": i, "name": name, "color": "#" + bytes(color_of(i)).hex(), "painted": i in work.painted}
+            {
+                "id": i,
+                "name": name,
+                "color": "#" + bytes(color_of(i)).hex(),
+                "painted": i in work.painted,
+            }
             for i, name in [*work.names.items(), (0, "Something else")]
         ]
         frames = [
@@ -202,7 +207,9 @@ def _is_width(value: Any) -> bool:
 
 
 def _is_line(points: Any) -> bool:
-    return isinstance(points, list) and 0 < len(points) <= _MOST_POINTS and all(map(_is_point, points))
+    return (
+        isinstance(points, list) and 0 < len(points) <= _MOST_POINTS and all(map(_is_point, points))
+    )
 
 
 def _is_point(point: Any) -> bool:
