@@ -64,9 +64,10 @@ def test_a_kill_loses_nothing_and_the_same_command_carries_on(start):
 
 
 def test_the_folder_teaches_the_same_model_as_labelled_pictures(painter):
-    """With a gap in the ids, and a picture that has no strokes."""
+    """With a gap in the ids, and two equal pictures that have no strokes."""
     painter.paint_floor("gone")
     painter.do("name", name='the "floor"')
+    painter.do("keep", at=1)
     painter.do("keep", at=1)
     painter.do("remove-class", id=1)
     painter.stroke(2, ON_FLOOR)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
@@ -31,11 +30,12 @@ class Learner:
         self._base = base
         self._work = Work({}, {})
         self._ids: list[int] = []  # those that have strokes, in the model's order
-        self._head: Any = None
+        self._head: TaughtHead | None = None
         self._features: dict[bytes, Features] = {}  # by JPEG
         self._examples: dict[KeptFrame, Example] = {}
         self._live: tuple[np.ndarray, Features] | None = None
         self.problem: str | None = None  # why strokes of two kinds still give no model
+        self.is_stopping = False  # set from any thread: to see a resumed folder can take a minute
 
     def colored_frame(self, work: Work, number: int) -> np.ndarray:
         frame = work.frame(number)
@@ -67,18 +67,14 @@ class Learner:
             return
         ids = sorted(work.painted | {0})
         known = self._examples if ids == self._ids else {}
-        examples = {
-            frame: known.get(frame) or self._example(frame, ids)
-            for _, frame in sorted(work.frames.items())
-            if len(work.painted) > 1
-        }
+        frames = [frame for _, frame in sorted(work.frames.items()) if len(work.painted) > 1]
+        examples = {frame: known.get(frame) or self._example(frame, ids) for frame in frames}
         names = ["background", *(work.names[i] for i in ids[1:])]
-        if list(examples) != list(self._examples) or work.names != self._work.names:
-            try:
-                self._head = self._fit(list(examples.values()), names) if examples else None
-                self.problem = None
-            except InputError as error:
-                self._head, self.problem = None, str(error)
+        try:
+            self._head = self._fit([examples[frame] for frame in frames], names) if frames else None
+            self.problem = None
+        except InputError as error:
+            self._head, self.problem = None, str(error)
         jpegs = {frame.jpeg for frame in work.frames.values()}
         self._features = {jpeg: each for jpeg, each in self._features.items() if jpeg in jpegs}
         self._work, self._ids, self._examples = work, ids, examples
@@ -95,11 +91,14 @@ class Learner:
         return Example.of(self._features_of(frame), cv2.LUT(frame.mask(), places), len(ids))
 
     def _features_of(self, frame: KeptFrame) -> Features:
+        if self.is_stopping:
+            raise UsageError("coralseg is stopping.")
         if frame.jpeg not in self._features:
             self._features[frame.jpeg] = self._base.features(frame.image(), with_decoys=True)
         return self._features[frame.jpeg]
 
     def _colored(self, image: np.ndarray, features: Features) -> np.ndarray:
+        assert self._head
         mask = self._head.predict(features).mask(features.size_hw)
         colors = np.array([color_of(class_id) for class_id in self._ids], np.uint8)
         tinted = cv2.addWeighted(image, 1 - _OPACITY, colors.take(mask, axis=0), _OPACITY, 0)

@@ -64,6 +64,7 @@ class PaintingRoutes:
         return bool(self._saved and self._saved[0] == self._folder.work)
 
     def close(self) -> None:
+        self._learner.is_stopping = True
         self._editing.shutdown()
         self._learning.shutdown()
         if self._folder.can_undo and not self.is_saved:
