@@ -1,5 +1,5 @@
 #!/bin/bash
-# count.sh FOLDER: prints the instruction counts of docs/performance.md, on the emulated Cortex-A53
+# count.sh FOLDER: prints the instruction counts of docs/measurements.md, on the emulated Cortex-A53
 # that tests/a53/setup.sh made in FOLDER. Needs ../shared/data.
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)

@@ -1,10 +1,10 @@
 """The cost of a whole run over all its processes, beside that of opencv_loop.py.
 
-    PYTHONPATH=tests python benchmarks/whole_run.py [mjpeg] [viewer] [yuyv] [memory]
+    PYTHONPATH=tests python benchmarks/whole_run.py [mjpeg] [viewer] [yuyv] [memory] [start]
 
 The job is Cityscapes on the stand-in TPU, with one zone and a JSON line for each result. A result's
 cost is in CPU time, or under count.sh in a Cortex-A53's instructions. Needs ../shared/data, and
-for `memory` ffmpeg and mediamtx.
+for `memory` and `start` ffmpeg and mediamtx.
 """
 
 import contextlib
@@ -41,8 +41,9 @@ def ours(sources, max_fps, port):
     cameras = {f"c{n}": {"source": source, "zones": zones} for n, source in enumerate(sources)}
     config = {"version": 1, "model": MODEL, "fit": "stretch", "cameras": cameras}
     Path("run.yaml").write_text(json.dumps(config))
-    flags = ["--size", "1920x1080", "--max-fps", max_fps, "--jsonl", "-", "--wait"]
-    patience = ["--invoke-timeout", 120, "--lost-after", 60]  # an emulator is slow
+    flags = ["--max-fps", max_fps, "--jsonl", "-", "--wait"]
+    flags += ["--size", "1920x1080"] * sources[0].isdecimal()
+    patience = ["--invoke-timeout", 120, "--lost-after", 60] * IS_COUNTING  # an emulator is slow
     return [*RUN, "--config", "run.yaml", *flags, *patience, *(["--serve", port] if port else [])]
 
 
@@ -142,24 +143,38 @@ def yuyv(rig, contender):
     return cost_of_a_result(contender, "0")
 
 
-def memory(rig, contender):
-    """Four 1080p H.264 cameras, each segmented twice a second."""
-    if not Path("clip.mp4").exists():
-        coding = "-t 4 -r 15 -g 30 -s 1920x1080 -an -c:v libx264 -preset veryfast -bf 0 -b:v 3M"
-        call("ffmpeg", "-i", DATA / "video/road.mp4", *coding.split(), "clip.mp4")
+@contextlib.contextmanager
+def h264_camera(size, bit_rate):
+    clip = f"{size}.mp4"
+    if not Path(clip).exists():
+        coding = f"-t 4 -r 15 -g 30 -s {size} -b:v {bit_rate} -c:v libx264 -preset veryfast -bf 0"
+        call("ffmpeg", "-i", DATA / "video/road.mp4", "-an", *coding.split(), clip)
     port, off = free_port(), dict.fromkeys(("rtmp", "hls", "webrtc", "srt"), False)
     settings = {"rtspAddress": f"127.0.0.1:{port}", "rtspTransports": ["tcp"], "paths": {"a": {}}}
     Path("server.yml").write_text(json.dumps({**settings, **off}))
     url = f"rtsp://127.0.0.1:{port}/a"
-    publish = (
-        "-v error -nostdin -re -stream_loop -1 -i clip.mp4 -c copy -rtsp_transport tcp -f rtsp"
-    )
+    publish = f"-v error -nostdin -re -stream_loop -1 -i {clip} -c copy -rtsp_transport tcp -f rtsp"
     with contextlib.ExitStack() as stack:
         server = stack.enter_context(running("mediamtx", "server.yml"))
         wait_for(lambda: connection_to(port)).close()
         stack.enter_context(running("ffmpeg", *publish.split(), url))
         wait_for(lambda: b"publishing" in server.stdout.readline())
-        process = stack.enter_context(running(*contender([url] * 4, 2, 0)))
+        yield url
+
+
+def start(rig, contender):
+    """Until each of 32 small H.264 cameras has given a result."""
+    with h264_camera("320x180", "200k") as url:
+        started_at, cameras = time.monotonic(), set()
+        with running(*contender([f"{url}?{n}" for n in range(32)], 1, 0)) as process:
+            while len(cameras) < 32:
+                cameras.add(json.loads(process.stdout.readline())["camera"])
+            return time.monotonic() - started_at
+
+
+def memory(rig, contender):
+    """Four 1080p H.264 cameras, each segmented twice a second."""
+    with h264_camera("1920x1080", "3M") as url, running(*contender([url] * 4, 2, 0)) as process:
         sizes = []
         for count in range(120):
             assert process.stdout.readline()
@@ -179,10 +194,10 @@ def main():
     rig.replay(DATA / "coral" / catalogue()[MODEL].plain.name, load(STREET))
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        for case in (mjpeg, viewer, yuyv, memory):
+        for case in (mjpeg, viewer, yuyv, memory, start):
             if case.__name__ in sys.argv[1:] or len(sys.argv) == 1:
                 own, other = case(rig, ours), case(rig, opencv)
-                unit = "MB" if case is memory else f"{UNIT} a result"
+                unit = {memory: "MB", start: "s"}.get(case, f"{UNIT} a result")
                 figures = f"coralseg {own:.1f}, OpenCV loop {other:.1f} {unit} ({other / own:.1f}x)"
                 print(f"{case.__name__:8}{figures}", flush=True)
 

@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 import pytest
 from PIL import Image
-from support import astronaut, save_video, stripes
+from support import astronaut, load, save_video, stripes
 
-from coralseg_runtime import Feed, Frame, UsageError
+from coralseg_runtime import Feed, Frame, Segmenter, UsageError
 from coralseg_runtime.frame import LazyImage
 from coralseg_runtime.sources.jpeg import JpegFrame
 from coralseg_runtime.sources.raw import PIXEL_FORMATS, RawFrame
@@ -110,3 +110,18 @@ def test_crop_follows_rotate_for_files_and_feeds(segmenter):
     for wrong in ((0, 0, 640, 480), (0.5, 0, 0.5, 1), (0, 0, 1), "0,0,1,1", (0, 0, 1, np.nan)):
         with pytest.raises(UsageError, match="shares"):
             segmenter.stream(feed, crop=wrong)
+
+
+@pytest.mark.one_stack
+def test_a_person_60_pixels_high_is_found_only_in_a_crop(data):
+    photo = load(data / "voc/JPEGImages/2007_001594.jpg")
+    truth = np.array(Image.open(data / "voc/SegmentationClass/2007_001594.png"))
+    scale = 60 / np.ptp(np.nonzero(truth == 15)[0])
+    far = cv2.resize(photo, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    frame = np.full((1080, 1920, 3), 110, np.uint8)
+    frame[400 : 400 + far.shape[0], 900 : 900 + far.shape[1]] = far
+    cv2.imwrite("far.jpg", frame[..., ::-1])
+    with Segmenter(data / "yolo/yolov8n_256_quant_pc_ii_seg_coco-st.tflite") as segmenter:
+        for crop, people in ((None, 0), ((0.44, 0.33, 0.6, 0.61), 1)):
+            with segmenter.stream("far.jpg", crop=crop) as stream:
+                assert len(next(stream).regions("person")) == people
