@@ -97,7 +97,7 @@ def _print_scores(report: dict[str, Any]) -> None:
     print_table([("class", "IoU"), *((name, f"{iou:.3f}") for name, iou in report["iou"].items())])
     print(
         f"\nmIoU {report['miou']:.3f}, pixel accuracy {report['pixel_accuracy']:.4f}: "
-        f"{report['pictures']} pictures on the {report['device']}"
+        f"{report['pictures']} picture{'s' * (report['pictures'] != 1)} on the {report['device']}"
     )
     if "worst" in report:
         worst = report["worst"]

@@ -128,7 +128,8 @@ def _differ(own: Classes, model: Classes) -> bool:
     shared = shared_ids(own.names, model)
     if not shared:
         log.warning(
-            "The model has none of the classes in %s (%s), so ids are taken as they are.",
+            "The model has none of the classes in %s (%s), so ids are taken as they are. "
+            "If they are its classes under other names, give it those names with --labels.",
             CLASSES_FILE,
             listed(own.names),
         )
