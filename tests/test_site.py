@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from mosquitto import Mosquitto
-from support import RUN, records, save_video, scene, wait_for
+from support import RUN, records, run_script, save_video, scene, wait_for
 
 from coralseg_runtime import OutputError, Site, SourceError, UsageError
 
@@ -181,3 +181,19 @@ def test_json_lines_that_skip_results_skip_no_event(colors):
             _, line = pipe.readline(), json.loads(pipe.readline())
             site.close()
     assert "occupied" in [event["kind"] for event in line["events"]]
+
+
+@pytest.mark.one_stack
+def test_it_splits_its_video_after_the_main_thread_has_ended(colors):
+    code = """
+import glob, threading, coralseg_runtime
+config = {"model": sys.argv[1], "demo": True, "size": "64x48", "output": "v.mp4", "split": 1}
+site = coralseg_runtime.Site(config)
+def watch():
+    for _ in site.streams["default"]:
+        if len(glob.glob("v-*.mp4")) > 1:
+            site.close()
+threading.Thread(target=watch).start()
+"""
+    run_script(code, colors.plain)
+    assert len(list(Path().glob("v-*.mp4"))) > 1

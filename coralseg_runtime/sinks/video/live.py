@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import math
 import time
-from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Iterator
 
@@ -27,8 +26,7 @@ class LiveVideo(Output):
         self._paint, self._splitting = paint, splitting
         self._part: Recording | None = None
         self._part_path, self._part_ends_at = self._path, math.inf
-        self._finisher = ThreadPoolExecutor(1)  # so that no picture waits for the last part
-        self._finishing: list[Future[None]] = []
+        self._finishing: list[Recording] = []  # no picture waits for them
         if splitting:
             splitting.add_series(path, spared=1)
 
@@ -47,14 +45,12 @@ class LiveVideo(Output):
 
     def close(self) -> None:
         try:
-            if self._part:
-                self._part.close()
+            with contextlib.ExitStack() as stack:
+                for part in filter(None, [*self._finishing, self._part]):
+                    stack.callback(part.close)
         finally:
-            self._finisher.shutdown()
             self.unfinished = None
         self._remove_oldest()
-        for finishing in self._finishing:
-            finishing.result()
 
     def _begin_part(self) -> Recording:
         if not self._splitting:
@@ -67,10 +63,11 @@ class LiveVideo(Output):
 
     def _end_part_if_due(self) -> None:
         if self._part and time.monotonic() >= self._part_ends_at:
-            self._finishing.append(self._finisher.submit(self._part.close))
+            self._part.begin_closing()
+            self._finishing.append(self._part)
             self._part = None
-        while self._finishing and self._finishing[0].done():
-            self._finishing.pop(0).result()
+        while self._finishing and not self._finishing[0].is_working:
+            self._finishing.pop(0).close()
 
     def _remove_oldest(self) -> None:
         if self._splitting:

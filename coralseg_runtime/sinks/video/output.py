@@ -49,10 +49,17 @@ class _VideoOutput(Output):
     def idle(self, health: Health) -> None:
         self._check()
 
+    @property
+    def is_working(self) -> bool:
+        return self._thread.is_alive()
+
+    def begin_closing(self) -> None:
+        self._waiting.put(None)
+
     def close(self) -> None:
         if self.unfinished:
-            self._waiting.put(None)
-            if self._thread.is_alive():
+            self.begin_closing()
+            if self.is_working:
                 self._thread.join()
             self.unfinished = None
         self._check()
