@@ -75,7 +75,8 @@ static int find_rivals(const Grid *grid, const size_t points[4], Rival *rivals) 
 
 /* One row of a cell. Scores are straight lines along it, so a winner's run ends where a steeper
  * line crosses its own, and the pixels between need no look. A tie goes to the lower id. */
-static void decode_row(const Grid *grid, const Rival *rivals, int count, ptrdiff_t x, uint8_t *row) {
+static void decode_row(const Grid *grid, const Rival *rivals, int count, ptrdiff_t x, uint8_t *row,
+                       int64_t *counts) {
   for (ptrdiff_t end = grid->columns[x].cell_end, run; x < end; x += run) {
     const Rival *winner = rivals;
     float weight = grid->columns[x].weight, best = -INFINITY;
@@ -93,11 +94,12 @@ static void decode_row(const Grid *grid, const Rival *rivals, int count, ptrdiff
     }
     if (run > end - x) run = end - x; /* whatever floats round to, never past the cell */
     memset(row + x, winner->id, run);
+    counts[winner->id] += run;
   }
 }
 
 static void decode_cell(const Grid *grid, const size_t points[4], ptrdiff_t y, ptrdiff_t x,
-                        uint8_t *mask, ptrdiff_t width) {
+                        uint8_t *mask, ptrdiff_t width, int64_t *counts) {
   Rival rivals[MOST_CLASSES];
   int count = find_rivals(grid, points, rivals);
   for (ptrdiff_t end = grid->rows[y].cell_end; y < end; y++) {
@@ -107,16 +109,22 @@ static void decode_cell(const Grid *grid, const size_t points[4], ptrdiff_t y, p
       rival->left = at[0] + (at[2] - at[0]) * weight;
       rival->slope = at[1] + (at[3] - at[1]) * weight - rival->left;
     }
-    decode_row(grid, rivals, count, x, mask + y * width);
+    decode_row(grid, rivals, count, x, mask + y * width, counts);
   }
 }
 
-static void decode_band(const Grid *grid, ptrdiff_t top, uint8_t *mask, ptrdiff_t width) {
+/* From scores, it also counts the classes, a cell or a run at a time. */
+static void decode_band(const Grid *grid, ptrdiff_t top, uint8_t *mask, ptrdiff_t width,
+                        int64_t *counts) {
   const Place band = grid->rows[top], *columns = grid->columns;
   const size_t above = (size_t)band.from * grid->width, below = (size_t)band.to * grid->width;
   const uint8_t *winners = grid->winners;
   uint8_t *first = mask + top * width;
-  for (ptrdiff_t x = 0; x < width; x++) first[x] = winners[above + columns[x].from];
+  if (grid->step < 1.0f / STRETCH) /* cells are wide enough for memset to pay */
+    for (ptrdiff_t x = 0; x < width; x = columns[x].cell_end)
+      memset(first + x, winners[above + columns[x].from], columns[x].cell_end - x);
+  else
+    for (ptrdiff_t x = 0; x < width; x++) first[x] = winners[above + columns[x].from];
   for (ptrdiff_t y = top + 1; y < band.cell_end; y++) memcpy(mask + y * width, first, width);
   if (grid->type == IDS) return;
 
@@ -125,7 +133,9 @@ static void decode_band(const Grid *grid, ptrdiff_t top, uint8_t *mask, ptrdiff_
     const size_t points[4] = {above + from, above + to, below + from, below + to};
     const uint8_t id = winners[points[0]];
     if (winners[points[1]] != id || winners[points[2]] != id || winners[points[3]] != id)
-      decode_cell(grid, points, top, x, mask, width);
+      decode_cell(grid, points, top, x, mask, width, counts);
+    else
+      counts[id] += (int64_t)(band.cell_end - top) * (columns[x].cell_end - x);
   }
 }
 
@@ -156,9 +166,13 @@ int render(const Grid *grid, uint8_t *mask, ptrdiff_t height, ptrdiff_t width, i
   const ptrdiff_t bytes = 3 * width;
   RowTint tint = {malloc(bytes * sizeof *tint.add), malloc(bytes)};
   const int failed = !tint.add || !tint.keep;
+  /* Scores are counted as they are decoded. Ids and a given mask are counted row by row, below. */
+  int64_t unasked[MOST_CLASSES] = {0}, *band_counts = unasked;
+  if (counts && grid && grid->type != IDS) band_counts = counts, counts = NULL;
 
   for (ptrdiff_t y = 0; y < height && !failed; y++) {
-    if (grid && (y == 0 || y == grid->rows[y - 1].cell_end)) decode_band(grid, y, mask, width);
+    if (grid && (y == 0 || y == grid->rows[y - 1].cell_end))
+      decode_band(grid, y, mask, width, band_counts);
     if (!counts && !image) continue;
     /* Most of a row is like the one above. A class that enters a column is given all the rows
      * below, and gives back what is left of them when another takes its place. */
