@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import json
-import mmap
 import os
 import re
 import subprocess
@@ -12,8 +11,6 @@ import threading
 import time
 from typing import Callable
 from urllib.parse import quote, unquote_to_bytes
-
-import numpy as np
 
 from ..errors import InputError, SourceError
 from ..system.child import Child
@@ -128,9 +125,7 @@ class NetworkCamera(PipedSource):
         if format.decode() == JPEG:
             frame = JpegFrame(pipe.read(size).tobytes(), captured_at)
         else:
-            # Memory of its own goes back to Linux, where malloc would keep some for each thread.
-            data = pipe.read_into(np.frombuffer(mmap.mmap(-1, size, mmap.MAP_PRIVATE), np.uint8))
-            frame = RawFrame(data, format.decode(), (height, width), captured_at)
+            frame = RawFrame(pipe.read(size), format.decode(), (height, width), captured_at)
             frame.key_frames = key_frames
         if all(frame.size_hw):
             self._asked.compare(self.name, frame.size_hw, 0, "Set that in the camera.")

@@ -74,9 +74,7 @@ class Pipe:
             fcntl.fcntl(read_end, _F_SETPIPE_SZ, 1 << 20)
 
     def read(self, size: int) -> np.ndarray:
-        return self.read_into(np.empty(size, np.uint8))
-
-    def read_into(self, buffer: np.ndarray) -> np.ndarray:
+        buffer = np.empty(size, np.uint8)
         rest = buffer.data
         while rest:
             if not self._poll.poll(1000 * self.timeout_s):
