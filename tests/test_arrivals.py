@@ -98,6 +98,13 @@ def test_with_tracks_each_object_arrives_once_though_hidden_for_a_while(wall):
     ]
 
 
+@pytest.mark.parametrize("track", [False, True])
+def test_the_background_arrives_as_a_class_even_with_tracks(wall, track):
+    """A robot's zone watches for whatever is not floor."""
+    found = visits(wall, "C .", track, classes="background", region=(0.05, 0.65, 0.2, 0.85))
+    assert found == [(1, "arrived", "background", None)]
+
+
 def test_each_object_lingers_once_a_visit(wall):
     found = visits(wall, ". C CD CD CD CD", linger_s=2)
     assert [e for e in found if e[1] == "lingering"] == [
@@ -128,6 +135,8 @@ def test_lines_and_ids_in_results_and_the_overlay(wall):
     assert columns.min() > 154 and columns.max() > 168  # the arrow points right
     with pytest.raises(UsageError, match="Line 'door'.*person"):
         wall.stream(video, lines=[Line("door", "persn", DOOR["points"])])
+    with pytest.raises(UsageError, match="Line 'door'.*background"):
+        wall.stream(video, lines=[Line("door", "background", DOOR["points"])])
 
 
 def test_without_track_there_are_no_ids(wall):

@@ -94,12 +94,20 @@ def test_a_full_disk_does_not_end_the_watching(run, start):
     Path("c.yaml").write_text("zones: {z: {classes: red}}")
     flags = ("--config", "c.yaml", "--demo", "--output", "v.mp4", "--jsonl", "l.jsonl")
     process = start("prlimit", "--fsize=3000:", *run, *flags)
-    wait_for(lambda: process.err.count("The zones are still watched") == 2)
+    wait_for(lambda: process.err.count("The watching goes on") == 2)
     written = len(records(Path("l.jsonl").read_text()))
     call("prlimit", "--pid", process.pid, "--fsize=unlimited:")
     wait_for(lambda: len(records(Path("l.jsonl").read_text())) > written)
     wait_for(lambda: dated("v.mp4") and os.path.exists("v.mp4") and read_video("v.mp4")[0])
     process.stop()
+
+
+def test_a_full_disk_does_not_end_the_counting(colors):
+    lines = {"door": {"classes": "green", "points": [[0.5, 0], [0.5, 1]]}}
+    with Site({"model": colors.plain, "demo": True, "jsonl": "/dev/full", "lines": lines}) as site:
+        stream = site.streams["default"]
+        assert "No space left" in wait_for(lambda: stream.health.problem)
+        assert all("door" in stream.poll(30).lines for _ in range(3))
 
 
 def test_a_full_disk_is_a_problem_with_zones_and_an_error_without(run, colors):
@@ -117,5 +125,5 @@ def test_a_full_disk_is_not_left_with_an_empty_video_for_each_try(run, start):
     flags = ("--config", "c.yaml", *LIVE, "--output", "v.mp4", "--split", 600)
     process = start("prlimit", "--fsize=0", *run, *flags, stderr=subprocess.PIPE, text=True)
     with process.stderr as log:
-        assert any("The zones are still watched" in line for line in log)
+        assert any("The watching goes on" in line for line in log)
     assert not dated("v.mp4")

@@ -164,10 +164,12 @@ class Watcher:
         if before and before.line == line:
             return before
         try:
-            labels = {self._classes.name_of(i) for i in self._classes.ids_of(line.classes)}
+            ids = self._classes.ids_of(line.classes)
+            if set(ids) <= set(self._classes.background):
+                raise UsageError("The background has no objects to count. Name another class.")
         except UsageError as error:
             raise UsageError(f"Line {line.name!r}: {error}") from None
-        watch = LineWatch(line, labels)
+        watch = LineWatch(line, {self._classes.name_of(i) for i in ids})
         watch.counts = before.counts if before else watch.counts
         return watch
 

@@ -54,6 +54,7 @@ class ZoneWatch:
                 "all that they span. List each once, in order around the zone."
             )
         self._gauge = ZoneGauge(ids, points, zone.above, classes)
+        self._background = {classes.name_of(i) for i in classes.background}
         self._visits, self._has_tracks = Visits(zone), False
         self.is_blind = False  # in the last frame
         self._state = UNKNOWN
@@ -119,6 +120,8 @@ class ZoneWatch:
         elif tracked:
             # An object stays while any of it is in the zone, whatever it is taken for by now.
             objects = gauge.objects(look.scene, tracked, self._visits)
+            # The background has no objects, so it comes and goes as a class.
+            objects += [each for each in reading.classes if each.label in self._background]
             present = gauge.filling(objects, reading)
             present += [each for each in objects if each.track in self._visits]
         else:

@@ -1,4 +1,4 @@
-"""Keeps a failing disk from ending the watching of zones."""
+"""Keeps a failing disk from ending the watching of zones and lines."""
 
 from __future__ import annotations
 
@@ -55,4 +55,4 @@ class Enduring(Output):
             self._retry_at = time.monotonic() + _RETRY_S
             self._stream.report(self, str(error))
             if self._log.is_news(self):  # each attempt may name another dated file
-                log.warning("%s The zones are still watched, and it is tried again.", error)
+                log.warning("%s The watching goes on, and it is tried again.", error)
