@@ -20,6 +20,7 @@ from painting_support import (
     rooms,
     stored_mask,
 )
+from preview_support import Server
 from support import error_of, plain, save_video, wait_for
 
 from coralseg_runtime import Segmenter, teach
@@ -153,6 +154,7 @@ def test_other_sites_are_refused(painter):
     assert painter.ask("/live.jpg", Host="rebound.example")[0] == 403
     assert painter.ask("/undo")[0] == 405
     assert stored() == {}
+    assert Server(port=painter.port).get("/").headers["X-Frame-Options"] == "DENY"
     assert painter.ask("/name", name, Origin=f"http://127.0.0.1:{painter.port}")[0] == 200
 
 

@@ -72,7 +72,7 @@ class PaintedFolder:
         return self.path / f"frame_{number:03}.jpg", self.path / f"frame_{number:03}_mask.png"
 
     def _write(self, new: Work) -> None:
-        """In an order that a kill may cut anywhere: no picture lacks its mask, nor an id its name."""
+        """A kill may cut it anywhere: no picture then lacks its mask, nor an id its name."""
         old = self.work
         try:
             if set(new.names) >= set(old.names):
