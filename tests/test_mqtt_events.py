@@ -18,6 +18,7 @@ from coralseg_runtime.drawing.style import Style
 from coralseg_runtime.sinks.attachment import Attachment
 from coralseg_runtime.sinks.mqtt import outboxes, publisher
 from coralseg_runtime.sinks.mqtt.broker import Broker, Message
+from coralseg_runtime.zones import ZoneStatus
 
 STATUS = "coralseg/n/status"
 EVENTS, SNAPSHOT, GATE, DOOR = (
@@ -126,6 +127,14 @@ def test_an_instance_models_zone_has_a_count(broker):
     heard.until(STATUS, "offline")
     assert heard.now[entity("sensor", "gate_count")]["state_topic"] == GATE
     assert 1 in [message.get("count") for message in heard.of(GATE)]
+
+
+def test_a_count_that_lasts_one_frame_is_published(camera):
+    """Also one that leaves the state as it was, which a tiny model cannot be made to give."""
+    zone = camera.stream.zones["gate"].zone
+    for count in (1, 2, 1):
+        camera.cameras[0]._report_zone(ZoneStatus(zone, "occupied", 0.5, count))
+    wait_for(lambda: [m["count"] for m in camera.heard.of(GATE) if "count" in m] == [1, 2, 1])
 
 
 def test_lines_are_counted_and_follow_the_config(broker, camera):
