@@ -106,22 +106,13 @@ def speckled(class_id, height=240, width=320):
     return (plain(class_id, height, width) - 35 + noise).astype(np.uint8)
 
 
-class StoredEvents:
-    def __init__(self):
-        self.records, self.jpegs = [], {}
-
-    def add(self, event_id, camera, zone, picture):
-        jpeg = io.BytesIO()
-        Image.fromarray(picture).save(jpeg, "JPEG")
-        self.jpegs[event_id] = jpeg.getvalue()
-        record = {"camera": camera, "zone": zone, "time": time.time(), "coverage": 0.25}
-        self.records.insert(0, {"id": event_id, **record})
-
-    def recent(self, limit):
-        return self.records[:limit]
-
-    def snapshot(self, event_id):
-        return self.jpegs[event_id]
+def save_event(folder, camera, zone, when, picture):
+    """Gives its id."""
+    jpeg = io.BytesIO()
+    Image.fromarray(picture).save(jpeg, "JPEG")
+    record = {"camera": camera, "zone": zone, "time": when, "coverage": 0.25}
+    folder.add({**record, "kind": "arrived", "label": "cat"}, jpeg.getvalue())
+    return folder.recent(1)[0]["id"]
 
 
 class Relay:
@@ -194,6 +185,17 @@ class Page:
 
     def wait_for_state(self, pattern):
         wait_for(lambda: re.fullmatch(pattern, self.text("#state")))
+
+    @contextlib.contextmanager
+    def hidden(self):
+        """Behind another tab."""
+        own = self.driver.current_window_handle
+        self.driver.switch_to.new_window("tab")
+        try:
+            yield
+        finally:
+            self.driver.close()
+            self.driver.switch_to.window(own)
 
     def pixel(self, x=0.5, y=0.5):
         """As the viewer sees it."""

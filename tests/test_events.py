@@ -74,7 +74,7 @@ def test_snapshots_hold_to_blur(watch):
         events.show(picture)
         events.close()
         (event,) = events.recent(10)
-        assert set(event) == {"id", "camera", "zone", "time", "coverage"}
+        assert set(event) >= {"id", "camera", "zone", "time", "coverage", "kind", "label"}
         snapshot = cv2.imdecode(np.frombuffer(events.snapshot(event["id"]), np.uint8), 1)
         detail[folder] = snapshot[120:200, 150:280, GREEN].std()
     assert detail["blurred"] < detail["sharp"] / 5

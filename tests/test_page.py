@@ -2,7 +2,10 @@
 
 import contextlib
 import re
+import time
+from dataclasses import replace
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
@@ -10,22 +13,24 @@ from preview_support import (
     HOSTILE,
     Relay,
     Server,
-    StoredEvents,
     chromium,
     previewing,
+    save_event,
     speckled,
     watching,
 )
 from pytest import approx
-from support import RUN, free_port, save_video, scene, wait_for
+from support import RUN, core_of, free_port, save_video, scene, wait_for
 
-from coralseg_runtime import Segmenter, Zone
+from coralseg_runtime import Segmenter, Site, Zone
 from coralseg_runtime.app.configuration import Configuration
+from coralseg_runtime.sinks.events.folder import EventFolder
 from coralseg_runtime.sinks.preview import viewers
 
 pytestmark = pytest.mark.one_stack
 
 PHONE, LANDSCAPE = (360, 740), (740, 340)
+REQUESTS = "return performance.getEntriesByType('resource').map(entry => entry.name)"
 RED, GREEN, BLUE = (approx(tuple(color), abs=12) for color in (40 + 180 * np.eye(3)).tolist())
 
 
@@ -41,6 +46,13 @@ def page(browser):
     browser.driver.get("about:blank")
     log = browser.driver.get_log("browser")
     assert not [entry for entry in log if entry["source"] != "network"]
+
+
+@pytest.fixture
+def patient_farewell(monkeypatch):
+    """A starved browser may need longer than the moment that it is given."""
+    monkeypatch.setattr("coralseg_runtime.sinks.preview.server._FAREWELL_AFTER_A_FILE_S", 20)
+    monkeypatch.setattr(viewers, "_PAGE_GONE_S", 20)
 
 
 def test_a_run_with_its_faults(page, rig, colors, start):
@@ -90,12 +102,50 @@ def test_a_bad_link_is_never_called_live(page, colors):
             wait_for(lambda: page.text("#zones .pill") == "clear")
 
             # Each of these takes seconds to arrive, and a queue of them would take minutes.
-            relay.bytes_per_s, camera.picture = 50_000, speckled(1, 540, 960)
+            relay.bytes_per_s, camera.picture = 50_000, speckled(1, 495, 880)
             wait_for(lambda: re.search(r"\d+ s old\. The connection is slow", page.text("#veil")))
             frames = stream.health.frames
             wait_for(lambda: stream.health.frames > frames + 30)
             camera.picture = scene(2)
             wait_for(lambda: page.pixel() == BLUE and page.text("#state") == "live")
+
+
+def test_a_picture_a_second_does_not_flicker(page, colors):
+    picture = speckled(1)
+    picture[:80, :80] //= 2  # noise alone counts as obscured
+    with watching(colors.plain, picture) as (_, stream), previewing([stream]) as server:  # noqa: SIM117
+        with contextlib.closing(Relay(server.port)) as relay:
+            page.open(relay.port, "?view=camera")
+            page.wait_for_state("live")
+            relay.bytes_per_s = len(server.fresh("/snapshot.jpg?view=camera").read())
+            page.wait_for_state("slow link")
+            page.run(
+                "window.changes = 0;"
+                "new MutationObserver(() => changes++)"
+                "  .observe(document.getElementById('state'), {childList: true})"
+            )
+            frames = stream.health.frames
+            wait_for(lambda: stream.health.frames > frames + 40)
+            assert page.run("return changes") <= 1  # a starved machine may make it slower yet
+
+
+def test_a_script_that_failed_is_fetched_again(page, colors):
+    def block(*urls):
+        page.driver.execute_cdp_cmd("Network.setBlockedURLs", {"urls": urls})
+
+    page.driver.execute_cdp_cmd("Network.enable", {})
+    events = EventFolder(Path("events"), 10**9)
+    save_event(events, "default", "gate", 1e9, scene(2))
+    with watching(colors.plain, scene(0)) as (_, stream), previewing([stream], events) as server:
+        try:
+            block("*/verdict.js", "*/event.jpg*")
+            page.open(server.port)
+            assert page.text("#state") == "connecting"
+            block("*/event.jpg*")
+            wait_for(lambda: any("event.jpg" in name for name in page.run(REQUESTS)))
+        finally:
+            block()
+        wait_for(lambda: page.find("#events img").get_property("naturalWidth"))
 
 
 def test_old_obscured_and_missing_pictures(page, colors):
@@ -127,32 +177,58 @@ def test_the_token_is_asked_for(page, colors):
             assert not page.text("#login-error")
             enter("guess")
             wait_for(lambda: "wrong" in page.text("#login-error"))
-            enter("a+b/c&é")
+            page.find("#token").send_keys("a+b/")
+            with page.hidden():
+                pass
+            asked = len(page.run(REQUESTS))
+            wait_for(lambda: len(page.run(REQUESTS)) > asked)
+            enter("c&é")
             page.wait_for_state("live")
             page.driver.refresh()
             page.wait_for_state("live")
             assert "token" not in page.driver.current_url
         with previewing([stream], address=str(port), token="new+/="):
             wait_for(lambda: "has changed" in page.text("#login-error"))
+            enter(f"http://board:{port}/?token=new%2B/=")
+            page.wait_for_state("live")
+            page.run("localStorage.clear()")
             page.open(port, "?token=new+/=")
             page.wait_for_state("live")
+            page.open(port, "?token=wrong")
+            wait_for(page.find("#token").is_displayed)
+        for opacity in (0.2, 0.9):  # restarts without a token
+            with previewing([stream], address=str(port), opacity=opacity):
+                page.wait_for_state("live")
+                wait_for(lambda shown=f"{opacity:.0%}": page.text("#percent") == shown)
 
 
-def test_the_end_of_a_video(page, colors, monkeypatch):
-    # A starved browser may need longer than the moment that it is given.
-    monkeypatch.setattr("coralseg_runtime.sinks.preview.server._FAREWELL_AFTER_A_FILE_S", 20)
-    monkeypatch.setattr(viewers, "_PAGE_GONE_S", 20)
+def test_a_video_that_ends_behind_another_tab(page, colors, patient_farewell):
     with Segmenter(colors.plain) as segmenter:
-        stream = segmenter.stream(save_video("in.avi", [scene(0), scene(0), scene(2)]))
+        video = save_video("in.avi", [scene(0)] * 20 + [scene(2)] * 10)
+        stream = segmenter.stream(video, max_fps=1)
         url = stream.serve(0, opacity=0).url
-        next(stream), next(stream)
+        sequence = [next(stream), next(stream)][1].frame.sequence
         page.driver.get(url)
         page.wait_for_state("working")
-        assert page.text("#caption") == "frame 2 of 3" and not page.text("#warning")
-        list(stream)
+        assert sequence > 1 and page.text("#caption") == f"frame {sequence + 1} of 30"
+        with page.hidden():
+            wait_for(lambda: not Server(port=urlsplit(url).port).metrics()[("coralseg_viewers",)])
+            frames = 2 + len(list(stream))
+            stream.close()
     wait_for(lambda: page.driver.get_log("browser"))  # it has tried to reconnect
-    assert page.text("#state") == "finished" and "after 3 frames" in page.text("#warning")
-    assert page.pixel() == BLUE
+    assert page.text("#state") == "finished" and f"after {frames} frames" in page.text("#warning")
+    assert page.pixel() == BLUE and not page.text("#caption")
+    assert not page.find("#opacity").is_enabled() and not page.find("#views button").is_enabled()
+
+
+def test_a_camera_that_has_given_its_frames_has_finished(page, colors, patient_farewell):
+    with watching(colors.plain, scene(0)) as (_, stream), previewing([stream]) as server:
+        page.open(server.port, "?view=camera")
+        page.wait_for_state("live")
+        core_of(stream).finish()  # as --frames does
+    page.wait_for_state("finished")
+    red, green, _ = page.pixel()
+    assert "not live" in page.text("#veil") and red > green + 20  # its last picture, dimmed
 
 
 def test_a_viewer_past_the_limit_waits_its_turn(page, colors, monkeypatch):
@@ -167,14 +243,15 @@ def test_a_viewer_past_the_limit_waits_its_turn(page, colors, monkeypatch):
 
 
 def test_cameras_events_and_controls_on_a_phone(page, colors):
-    events = StoredEvents()
-    events.add("a&b", HOSTILE, HOSTILE, scene(2))
-    first = watching(colors.plain, scene(0), name="drive")
+    events = EventFolder(Path("events"), 10**9)
+    save_event(events, HOSTILE, HOSTILE, 1e9, scene(2))
+    first = watching(colors.plain, scene(0, 480, 640), name="drive")
     labels, zones = ["red", HOSTILE, "blue"], [Zone(HOSTILE, HOSTILE)]
     second = watching(colors.plain, scene(1, 64, 48), labels, name=HOSTILE, zones=zones)
     with first as (_, drive), second as (_, yard), previewing([drive, yard], events) as server:
         page.open(server.port, "?camera=renamed", PHONE)
         wait_for(lambda: page.text("#caption") == "drive")
+        wait_for(lambda: 300 < page.find("#picture").get_property("width") <= PHONE[0])
         page.click("#cameras button + button")
         wait_for(lambda: HOSTILE in page.text("#legend") and "occupied" in page.text("#zones"))
         assert HOSTILE in page.text("#zones") and page.pixel() != GREEN
@@ -202,11 +279,113 @@ def test_cameras_events_and_controls_on_a_phone(page, colors):
         assert page.driver.title == "coralseg"
 
 
-def test_a_drawn_zone_gives_a_line_for_the_config_file(page, colors):
-    def line():
-        return page.find("#zone-line").get_property("value")
+def test_older_events_by_camera_and_day(page, colors):
+    def zones():
+        return page.run(
+            "return [...document.querySelectorAll('#events .name')].map(e => e.innerText[0]).join('')"
+        )
 
-    def lines_for(names):  # chromedriver cannot type every character
+    events = EventFolder(Path("events"), 10**9)
+    for camera, zone, day, hour in [
+        ("yard", "a", 1, 23),
+        ("drive", "b", 2, 0),
+        ("yard", "c", 2, 23),
+    ] + [("drive", "d", 3, 0)] * 20:
+        save_event(
+            events, camera, zone, time.mktime((2026, 3, day, hour, 30, 0, 0, 0, -1)), scene(2)
+        )
+    first, second = (watching(colors.plain, scene(0), name=name) for name in ("drive", "yard"))
+    with first as (_, drive), second as (_, yard):  # noqa: SIM117
+        with previewing([drive, yard], events, token="s3cret") as server:
+            page.open(server.port, "?token=s3cret")
+            wait_for(lambda: zones() == "d" * 20)
+            assert "cat arrived · 25.0% covered" in page.text("#events")
+            page.click("#older")
+            wait_for(lambda: zones() == "cba")
+            page.find("#events-camera option[value=yard]").click()
+            wait_for(lambda: zones() == "ca")
+            page.find("#events-camera option").click()
+            page.run(
+                "const day = document.getElementById('events-day'); day.value = '2026-03-02'; day.onchange()"
+            )
+            wait_for(lambda: zones() == "cb")
+            assert "s3cret" not in page.driver.page_source
+            link = page.find("#events a").get_property("href")
+            page.driver.get(link)
+            wait_for(
+                lambda: (
+                    page.run("return document.querySelector('#snapshot img')?.naturalWidth") == 64
+                )
+            )
+            assert "s3cret" not in link
+
+
+def offered(page):
+    return page.find("#zone-line").get_property("value")
+
+
+def start_drawing(page, button, name, class_name):
+    wait_for(page.find(button).is_enabled)
+    page.click(button)
+    page.find("#zone-name").send_keys(name)
+    page.find(f"#zone-class option[value={class_name}]").click()
+
+
+def test_editing_a_followed_config_loses_nothing(page, colors):
+    def save(text):
+        Path("wall.yaml").write_text(
+            f"{top}cameras:\n  yard: {{source: demo}}\n  drive:\n    source: demo\n{text}"
+        )
+
+    port = free_port()
+    top = (
+        f"model: {colors.plain}\nlabels: labels.txt\nserve: {port}\nmax_fps: 2\nzones:\n"
+        "  all: {classes: [1], confirm_s: 0.5}\n"
+        "  gate: {classes: red, region: [0.2, 0.2, 0.6, 0.8], above: 0, hold_s: 0, max_age_s: 9, linger_s: 4}\n"
+    )
+    Path("labels.txt").write_text("red\ngreen\nblue\n")
+    save("")
+    with Site("wall.yaml") as site:
+        stream = site.streams["drive"]
+        before = {name: status.zone for name, status in stream.zones.items()}
+        page.open(port, "?camera=drive", PHONE)
+        page.wait_for_state("live")
+        wait_for(page.find("#draw").is_enabled)
+        page.touch((0.3, 0.5))
+        wait_for(lambda: page.find("#zone-name").get_property("value") == "gate")
+        page.touch((0.4, 0.5), (0.45, 0.5), (0.5, 0.5))
+        wait_for(lambda: "[[0.3, 0.2], [0.7, 0.2], [0.7, 0.8], [0.3, 0.8]]" in offered(page))
+        moved = offered(page)
+        page.touch((0.3, 0.2), (0.2, 0.1), (0.1, 0.1))
+        wait_for(lambda: "[[0.1, 0.1]," in offered(page))
+        page.click("#undo")
+        page.click("#cameras button")
+        wait_for(lambda: page.text("#caption") == "yard" and page.find("#draw").is_displayed())
+        page.click("#cameras button + button")
+        wait_for(lambda: "save the file" in page.text("#zone-hint"))
+        assert offered(page) == moved
+
+        save(moved.replace("hold_s", "hold"))
+        wait_for(lambda: "The old settings stay" in page.text("#config-problem"))
+        save(moved)
+        wait_for(lambda: "Applied" in page.text("#zone-hint") and not page.text("#config-problem"))
+        region = [[0.3, 0.2], [0.7, 0.2], [0.7, 0.8], [0.3, 0.8]]
+        after = {name: status.zone for name, status in stream.zones.items()}
+        assert after == {**before, "gate": replace(before["gate"], region=region)}
+
+        page.click("#discard")
+        start_drawing(page, "#draw-line", "door", "blue")
+        page.touch((0.01, 0.1), (0.01, 0.5), (0.01, 0.9))
+        wait_for(lambda: "border" in page.text("#zone-hint"))
+        page.touch((0.01, 0.9), (0.3, 0.9), (0.51, 0.9))
+        page.click("#turn")
+        wait_for(lambda: "points: [[0.5, 0.9], [0, 0.1]]" in offered(page))
+        save(moved + offered(page))
+        wait_for(lambda: "Applied" in page.text("#zone-hint") and "0 in" in page.text("#lines"))
+
+
+def test_a_narrow_zone_drawn_on_a_phone_suits_the_config_file(page, colors):
+    def offered_for(names):  # chromedriver cannot type every character
         return page.run(
             "const field = id => document.getElementById('zone-' + id);"
             "return arguments[0].map(name => {"
@@ -219,35 +398,36 @@ def test_a_drawn_zone_gives_a_line_for_the_config_file(page, colors):
     with watching(colors.plain, scene(0), labels) as (_, stream), previewing([stream]) as server:
         page.open(server.port, size=PHONE)
         page.wait_for_state("live")
-        page.click("#draw")
-        page.find("#zone-name").send_keys("gate")
-        wait_for(lambda: page.find("#zone-class").get_property("length") == 4)
-        page.find("#zone-class option[value=person]").click()
-        for x in (0.1, 0.35, 0.6):
+        start_drawing(page, "#draw", "gate", "person")
+        for x in (0.5, 0.53, 0.6):
             page.touch((x, 0.5))
         wait_for(lambda: "almost nothing" in page.text("#zone-hint"))
-        assert not line()
         page.click("#undo")
-        page.touch((0.35, 0.5), (0.5, 0.5), (0.6, 0.5))
-        page.touch((0.6, 0.99))
-        page.touch((0.1, 0.99))
-        wanted = "gate: {classes: [person], region: [[0.1, 0.5], [0.6, 0.5], [0.6, 1], [0.1, 1]]}"
-        wait_for(lambda: line() == wanted)
+        page.touch((0.5, 0.99))
+        page.touch((0.53, 0.99))
+        wait_for(lambda: "edges cross" in page.text("#zone-hint"))
+        assert not offered(page)
+        page.click("#undo")
+        page.click("#undo")
+        page.touch((0.53, 0.99))
+        page.touch((0.5, 0.99))
+        wanted = "gate: {classes: [person], region: [[0.5, 0.5], [0.53, 0.5], [0.53, 1], [0.5, 1]]}"
+        wait_for(lambda: offered(page) == f"zones:\n  {wanted}\n")
         page.click("#copy")
         page.find("#zone-name").clear()
         page.find("#zone-name").send_keys("\ue009v")  # Ctrl-V
-        assert page.find("#zone-name").get_property("value") == wanted
+        assert wanted in page.find("#zone-name").get_property("value")
 
         page.driver.refresh()
-        wait_for(lambda: page.find("#zone-class").get_property("length") == 4)
+        wait_for(page.find("#zone-class").is_displayed)
         for place in (3, 4):
             page.find(f"#zone-class option:nth-child({place})").click()
         names = ["No", "null", "~", "1", "1e3", "2026-01-01", "*x", "- [", "'\"", "Tür 門 🚪"]
-        for name, text in zip(names, lines_for(names)):
-            Path("c.yaml").write_text(f"zones:\n  {text}\n", "utf-8")
+        for name, text in zip(names, offered_for(names)):
+            Path("c.yaml").write_text(text, "utf-8")
             (zone,) = Configuration(Path("c.yaml")).read().cameras[0].zones
             assert (zone.name, list(zone.classes)) == (name, labels)
         refused = ["a/b", "#1", "a+b", HOSTILE, ".a", "a: b", "a=b", "門" * 34, "a\xa0b"]
-        assert lines_for(refused) == [""] * len(refused) and "name" in page.text("#zone-hint")
+        assert offered_for(refused) == [""] * len(refused) and "name" in page.text("#zone-hint")
         with watching(colors.plain, scene(0), labels, zones=[zone]) as (_, tried):
             assert next(tried).zones[name].state == "occupied"

@@ -11,10 +11,11 @@ from urllib.parse import urlencode, urlsplit
 import numpy as np
 import pytest
 from PIL import Image
-from preview_support import HOSTILE, Server, StoredEvents, next_jpeg, previewing, speckled, watching
+from preview_support import HOSTILE, Server, next_jpeg, previewing, save_event, speckled, watching
 from support import RUN, save_video, scene, stripes, wait_for
 
-from coralseg_runtime import Segmenter, Site, Zone
+from coralseg_runtime import Line, Segmenter, Site, Zone
+from coralseg_runtime.sinks.events.folder import EventFolder
 from coralseg_runtime.sinks.preview import channel
 
 
@@ -124,18 +125,48 @@ def test_colours_are_those_in_the_picture(colors):
 
 
 def test_events_and_their_snapshots(colors):
-    events = StoredEvents()
-    events.add(7, "drive", "gate", speckled(2))
+    events = EventFolder(Path("events"), 10**9)
+    event_id = save_event(events, "drive", "gate", 1e9, speckled(2))
+    path, route = Path(f"events/{event_id}.jpg"), f"/event.jpg?id={event_id}"
     with watching(colors.plain, scene(0)) as (_, stream):
         with previewing([stream], events) as server:
-            assert json.load(server.get("/events.json")) == events.records
-            assert server.get("/event.jpg?id=7").read() == events.jpegs[7]
-            assert server.picture("/event.jpg?id=7&small").size == (192, 144)
-            events.jpegs[7] = None  # removed to make room
-            for query in ("", "id=7", "id=8", "id=../7"):
+            assert server.get(route).read() == path.read_bytes()
+            assert server.picture(f"{route}&small").size == (192, 144)
+            path.rename("other.jpg")
+            for query in ("", f"id={event_id}", "id=8", "id=../other"):
                 assert server.get(f"/event.jpg?{query}").status == 404
         with previewing([stream], events, token="abc") as server:
-            assert server.get("/events.json").status == server.get("/event.jpg?id=7").status == 401
+            for guarded in ("/events.json", route, "/layout.json"):
+                assert server.get(guarded).status == 401
+
+
+def test_older_events_by_camera_and_time(colors):
+    events, cameras = EventFolder(Path("events"), 10**9), ("門", "庭", "a", "a_b")  # alike in ids
+    ids = [save_event(events, cameras[n % 4], "b", 1e9 + n / 2, scene(0)) for n in range(48)]
+    with watching(colors.plain, scene(0)) as (_, stream), previewing([stream], events) as server:
+
+        def listed(**query):
+            found = json.load(server.get(f"/events.json?{urlencode(query)}"))
+            return [event["id"] for event in reversed(found)]
+
+        assert listed() == ids[28:] and listed(before=ids[28]) == ids[8:28]
+        assert listed(camera="門") == ids[::4] and listed(camera="a", before=ids[9]) == ids[2:9:4]
+        assert listed(since=1e9 + 1.5, until=1e9 + 3.5) == ids[3:7]
+        assert listed(since=1e300) == listed(until=-1e300) == listed(camera="gone") == []
+        for query in ("since=today", "until=nan", "before=", "before=../x"):
+            assert server.get(f"/events.json?{query}").status == 400
+
+
+def test_the_layout_has_a_programs_zones_and_lines_as_plain_values(colors):
+    zones = [Zone("gate", np.array([1]), np.array([0, 0, 0.5, 1]), hold_s=np.float32(2))]
+    lines = [Line("door", "red", [(0.5, 0), (0.5, 1)])]
+    one = watching(colors.plain, scene(0), zones=zones, lines=lines)
+    with one as (_, stream), previewing([stream]) as server:
+        layout = json.load(server.get("/layout.json"))
+    assert layout["zones"] == [
+        {"name": "gate", "classes": [1], "region": [0, 0, 0.5, 1], "hold_s": 2}
+    ]
+    assert layout["lines"] == [{"name": "door", "classes": ["red"], "points": [[0.5, 0], [0.5, 1]]}]
 
 
 def test_an_error_in_a_route_is_logged_once_without_the_token(colors, monkeypatch, caplog):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import errno
 import json
+import math
 import os
 import re
 import secrets
@@ -25,6 +26,8 @@ _ID = r"\d{8,15}_\d{8}T\d{6}Z_[A-Za-z0-9_-]*_[0-9a-f]{8}"
 _FILE = re.compile(rf"({_ID})\.(jpg|json)")
 _PARTIAL = re.compile(rf"{PARTIAL_NAME}|\.{_ID}\.(jpg|json)\.partial")  # the second is 0.1.0's
 _SUMMARY_KEYS = ("camera", "zone", "time", "coverage")
+_NEWER_KEYS = ("kind", "label", "track_id")  # which earlier releases did not write
+_LATEST_S = 2e11  # in a year of four digits
 _RECOUNT_S = 600.0  # people and other services also add and remove events
 
 
@@ -51,8 +54,8 @@ class EventFolder:
         if time.monotonic() >= self._recount_at:
             self._recount()
         self._number += 1
-        when = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(record["time"]))
-        what = re.sub(r"[^A-Za-z0-9_-]", "-", f"{record['camera'][:32]}_{record['zone'][:32]}")
+        when = _stamp(record["time"])
+        what = f"{_in_id(record['camera'])}_{_in_id(record['zone'])}"
         event_id = f"{self._number:08d}_{when}_{what}_{secrets.token_hex(4)}"
         text = json.dumps({"id": event_id, **record, "snapshot": f"{event_id}.jpg"}) + "\n"
         self._make_room(len(jpeg) + len(text), spared=0)
@@ -67,11 +70,36 @@ class EventFolder:
             self._sizes[event_id] = len(jpeg) + len(text)
             self._total += self._sizes[event_id]
 
-    def recent(self, limit: int) -> list[dict[str, Any]]:
+    def recent(
+        self,
+        limit: int,
+        before: str | None = None,
+        camera: str | None = None,
+        times: tuple[float, float] = (0, math.inf),
+    ) -> list[dict[str, Any]]:
+        """The newest first, of those older than the id `before` and from one time until another.
+
+        Raises ValueError if `before` is no id, or a time is NaN.
+        """
+        below = math.inf if before is None else _number_of(before)
+        first, last = map(_stamp, times)
+        start = "" if camera is None else f"{_in_id(camera)}_"
+
+        def may_fit(event_id: str) -> bool:  # by its name, so that few records need be read
+            number, when, what = event_id.split("_", 2)
+            is_wanted = int(number) < below and first <= when <= last and what.startswith(start)
+            return is_wanted and os.path.isfile(self.path / f"{event_id}.jpg")
+
         with self._lock:
-            ids = list(islice(reversed(self._sizes), max(0, limit)))
-        still_there = (i for i in ids if os.path.isfile(self.path / f"{i}.jpg"))
-        return [dict(summary) for summary in map(self._summary, still_there) if summary]
+            ids = list(self._sizes)
+        found = (
+            dict(summary)
+            for summary in map(self._summary, filter(may_fit, reversed(ids)))
+            if summary
+            and camera in (None, summary["camera"])
+            and times[0] <= summary["time"] < times[1]
+        )
+        return list(islice(found, max(0, limit)))
 
     def snapshot(self, event_id: str) -> bytes | None:
         path = self.path / f"{event_id}.jpg"
@@ -84,7 +112,9 @@ class EventFolder:
     def _read_summary(self, event_id: str) -> dict[str, Any] | None:
         try:
             record = json.loads((self.path / f"{event_id}.json").read_bytes())
-            return {"id": event_id, **{key: record[key] for key in _SUMMARY_KEYS}}
+            summary = {key: record[key] for key in _SUMMARY_KEYS}
+            summary.update((key, record.get(key)) for key in _NEWER_KEYS)
+            return {**summary, "id": event_id, "time": float(record["time"])}
         except (OSError, ValueError, KeyError, TypeError):
             return None
 
@@ -120,6 +150,14 @@ class EventFolder:
 
 def is_full(error: OSError) -> bool:
     return error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
+def _stamp(seconds: float) -> str:
+    return time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(min(max(seconds, 0), _LATEST_S)))
+
+
+def _in_id(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_-]", "-", name[:32])
 
 
 def _number_of(event_id: str) -> int:

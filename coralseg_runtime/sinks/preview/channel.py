@@ -85,6 +85,12 @@ class Channel:
         seeing = ("running", "finished") if self.files else ("running",)
         return self._result if self.state in seeing else None
 
+    @property
+    def progress(self) -> dict[str, int | None] | None:
+        """Through a file, in its own frames, of which `max_fps` skips some."""
+        done = self._result.frame.sequence + 1 if self._result else 0
+        return {"done": done, "count": self.files.count} if self.files else None
+
     def take(self, result: Result) -> None:
         self._result, self.latency_ms = result, result.latency_ms
 

@@ -1,4 +1,4 @@
-"""The routes for recent events and their snapshots."""
+"""The routes for saved events and their snapshots."""
 
 from __future__ import annotations
 
@@ -24,23 +24,33 @@ class EventRoutes:
     def table(self) -> list[web.RouteDef]:
         return [web.get("/events.json", self._list), web.get("/event.jpg", self._snapshot)]
 
-    async def _list(self, _: web.Request) -> web.Response:
-        loop = asyncio.get_event_loop()
-        recent = await loop.run_in_executor(self._reader, self._events.recent, _LISTED)
-        return web.json_response(recent)
+    async def _list(self, request: web.Request) -> web.Response:
+        query = request.query
+        try:
+            times = float(query.get("since", "-inf")), float(query.get("until", "inf"))
+            found = await asyncio.get_event_loop().run_in_executor(
+                self._reader,
+                self._events.recent,
+                _LISTED,
+                query.get("before"),
+                query.get("camera"),
+                times,
+            )
+        except ValueError:
+            text = "since and until are seconds from 1970, and before is an event's id.\n"
+            raise web.HTTPBadRequest(text=text) from None
+        return web.json_response(found)
 
     async def _snapshot(self, request: web.Request) -> web.Response:
         jpeg = await asyncio.get_event_loop().run_in_executor(
-            self._reader, self._read, request.query.get("id"), "small" in request.query
+            self._reader, self._read, request.query.get("id", ""), "small" in request.query
         )
         if jpeg is None:
-            raise web.HTTPNotFound(text="No recent event has this id. See /events.json.\n")
+            raise web.HTTPNotFound(text="No event has this id. See /events.json.\n")
         return web.Response(body=jpeg, content_type="image/jpeg")
 
-    def _read(self, asked: str | None, is_small: bool) -> bytes | None:
-        # Only an id that the events themselves gave goes back to them, never a visitor's text.
-        ids = {str(event["id"]): event["id"] for event in self._events.recent(5 * _LISTED)}
-        jpeg = self._events.snapshot(ids[asked]) if asked in ids else None
+    def _read(self, event_id: str, is_small: bool) -> bytes | None:
+        jpeg = self._events.snapshot(event_id)
         if jpeg is None or not is_small:
             return jpeg
         image, thumbnail = Image.open(io.BytesIO(jpeg)), io.BytesIO()

@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import fields
 from typing import Any
 
+import numpy as np
+
+from ...lines import Line
 from ...results.result import Result
+from ...zones import Zone
 from .channel import Channel
 
 _LEAST_SHARE_IN_LEGEND = 0.0005
@@ -34,7 +39,34 @@ def camera_report(channel: Channel) -> dict[str, Any]:
         "problem": health.problem,
         "fps": round(health.fps, 1),
         "zones": [{"name": name, **zone.to_dict()} for name, zone in channel.stream.zones.items()],
+        "lines": [{"name": name, **counts} for name, counts in channel.stream.lines.items()],
     }
+
+
+def layout_report(channel: Channel) -> dict[str, Any]:
+    """The zones and lines in force, with the config file's keys, for the page to edit."""
+    stream, revision = channel.stream, channel.stream.revision
+    config = {"name": revision.file_name, "problem": revision.problem}
+    return {
+        "camera": channel.name,
+        "classes": stream.classes.names,
+        "zones": [_settings_of(status.zone) for status in stream.zones.values()],
+        "lines": [_settings_of(line) for line in stream.watcher.lines.values()],
+        "config": config if revision.file_name else None,
+    }
+
+
+def _settings_of(item: Zone | Line) -> dict[str, Any]:
+    """All that is not a default, as plain values: a program may have given numpy's."""
+    settings = {each.name: _plain(getattr(item, each.name)) for each in fields(item)}
+    defaults = {each.name: each.default for each in fields(item)}
+    return {key: value for key, value in settings.items() if value != defaults[key]}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, (tuple, list)):
+        return [_plain(each) for each in value]
+    return np.asarray(value).tolist()
 
 
 def picture_report(channel: Channel, result: Result, view_name: str) -> dict[str, Any]:

@@ -15,10 +15,11 @@ from aiohttp import web
 from ..files.pictures import encode_mask
 from .channel import VIEWS, Channel, Showing, View
 from .metrics import Metrics
-from .reports import camera_report, picture_report, result_report
+from .reports import camera_report, layout_report, picture_report, result_report
 from .viewers import TOO_MANY, Viewers
 
 _STALLED_S = 20.0
+_HIDDEN_S = 3.0  # a page gives up after 5 s of silence
 _SEND_BUFFER = 128 * 1024  # a larger one would fill with old pictures for a slow viewer
 
 
@@ -38,6 +39,7 @@ class Routes:
             web.get("/mask.png", self._mask),
             web.get("/result.json", self._result),
             web.get("/cameras.json", self._cameras),
+            web.get("/layout.json", self._layout),
             web.get("/healthz", self._healthz),
             web.get("/metrics", self._prometheus),
         ]
@@ -46,31 +48,37 @@ class Routes:
         """For the page: a line of JSON, and then the newest JPEG unless that is the one `shown`.
 
         The page asks again only when it has all of this, so no pictures queue up on a slow link.
+        One that is `hidden` only waits for the end, and gets no picture before the last.
         """
         asked_at = time.monotonic()
-        channel = self._channel(request)
+        channel, is_hidden = self._channel(request), "hidden" in request.query
         view, viewer = self._view(request, channel), request.query.get("viewer", "")
 
         def tag(showing: Showing) -> str:
             return f"{showing.id}-{view.name}-{view.opacity}-{view.width}"
 
-        is_admitted = self._viewers.admit(viewer, channel.name, is_page=True)
+        is_admitted = self._viewers.admit(viewer, None if is_hidden else channel.name, is_page=True)
         shown = request.query.get("shown")
         if (not is_admitted or tag(channel.showing()) == shown) and not self.is_ending:
             await channel.wait_for_news()
+        while is_hidden and time.monotonic() < asked_at + _HIDDEN_S and not self.is_ending:
+            await channel.wait_for_news()
         is_last, showing, jpeg = self.is_ending, channel.showing(), b""
-        if is_admitted and tag(showing) != shown:
+        is_seen = is_admitted and (is_last or not is_hidden)
+        is_over = channel.state in ("finished", "closed") and not showing.result  # its last stays
+        if is_seen and not is_over and tag(showing) != shown:
             showing, jpeg = await channel.picture(view)
         update: dict[str, Any] = {
             "cameras": [camera_report(each) for each in self._channels],
             "camera": channel.name,
+            "shape": channel.size_hw[1] / channel.size_hw[0],
             "opacity": channel.style.opacity,
             "has_events": self._has_events,
-            "file": channel.files
-            and {"done": channel.stream.health.frames, "count": channel.files.count},
+            "file": channel.progress,
+            "frames": channel.stream.health.frames,
             "refusal": None if is_admitted else TOO_MANY,
             "is_last": is_last,
-            "tag": tag(showing) if is_admitted else "",
+            "tag": tag(showing) if is_seen else "",
             "result": showing.result and picture_report(channel, showing.result, view.name),
             "held_s": round(time.monotonic() - asked_at, 3),
         }
@@ -135,6 +143,9 @@ class Routes:
             for channel in self._channels
         ]
         return web.json_response(reports)
+
+    async def _layout(self, request: web.Request) -> web.Response:
+        return web.json_response(layout_report(self._channel(request)))
 
     async def _healthz(self, request: web.Request) -> web.Response:
         channels = [self._channel(request)] if "camera" in request.query else self._channels

@@ -13,18 +13,19 @@ _PAGE_GONE_S = 5.0
 
 class Viewers:
     """A stream has its place while it is open. A page asks for one picture at a time, and keeps
-    its place for as long as it goes on asking."""
+    its place for as long as it goes on asking. A hidden page watches no camera, and needs none."""
 
     def __init__(self) -> None:
-        self._places: dict[object, tuple[str, float]] = {}  # each one's camera, and when it lapses
+        self._places: dict[object, tuple[str | None, float]] = {}  # its camera, and its end
 
     def count(self, camera: str) -> int:
         self._forget_lapsed()
         return sum(watched == camera for watched, _ in self._places.values())
 
-    def admit(self, viewer: object, camera: str, is_page: bool = False) -> bool:
+    def admit(self, viewer: object, camera: str | None, is_page: bool = False) -> bool:
         self._forget_lapsed()
-        if viewer not in self._places and len(self._places) >= MOST_VIEWERS:
+        others = [each for each, (watched, _) in self._places.items() if watched and each != viewer]
+        if camera and len(others) >= MOST_VIEWERS:
             return False
         self._places[viewer] = camera, time.monotonic() + _PAGE_GONE_S if is_page else math.inf
         return True

@@ -1,7 +1,9 @@
 // The connection to coralseg. It asks for one picture at a time, so a slow link skips to the
 // newest, and it knows the picture's age without trusting that two clocks agree.
 
-const SILENCE_MS = 5000, RETRY_MS = 1000;
+const SILENCE_MS = 5000, RETRY_MS = 1000, POLL_MS = 1500;
+// The seconds for a picture that make a link slow, and very slow. It must get well below to recover.
+const SLOW_S = [0.6, 1.7], RECOVERY = 0.7;
 
 // The steady clock stops while a device sleeps, and the wall clock can be set back.
 const stamp = () => ({steady: performance.now(), wall: Date.now()});
@@ -10,13 +12,16 @@ const secondsSince = then => Math.max(performance.now() - then.steady, Date.now(
 export class Link {
   update = null;  // the last one: see Routes._update
   failure = null;  // of the last request: its HTTP status, or "network"
+  slowness = 0;  // how many of SLOW_S it is past
+  #transfers = [];  // the seconds that the last three pictures took
+  #pollers = [];
   #askedAt = stamp();
   #shown = "";
   #request = new AbortController();
   #wake = () => {};
   #viewer = Math.random().toString(36).slice(2);
 
-  // `choice` holds the camera, view, opacity and token. `onNews` gets the picture, if there is one.
+  // `choice` holds the camera, view, opacity, width and token. `onNews` gets the picture, if there is one.
   constructor(choice, onNews) {
     this.choice = choice;
     this.onNews = onNews;
@@ -27,15 +32,36 @@ export class Link {
     return Math.max(0, secondsSince(this.#askedAt) - (this.update?.held_s ?? 0));
   }
 
-  address(path, query) {
-    const given = Object.entries({...query, token: this.choice.token}).filter(([, value]) => value != null);
-    return `${path}?${new URLSearchParams(given)}`;
+  // The seconds that a picture usually takes to arrive.
+  get paceSeconds() {
+    return [...this.#transfers].sort((one, other) => one - other)[this.#transfers.length >> 1] ?? 0;
   }
 
-  async json(path) {
-    const response = await fetch(this.address(path), {signal: AbortSignal.timeout(2 * SILENCE_MS)});
-    if (!response.ok) throw new Error(`${path} gave ${response.status}`);
-    return response.json();
+  async blob(path, query, request = new AbortController()) {
+    const given = Object.entries({...query, token: this.choice.token}).filter(([, value]) => value != null);
+    return download(`${path}?${new URLSearchParams(given)}`, request);
+  }
+
+  async json(path, query) {
+    return JSON.parse(await (await this.blob(path, query)).text());
+  }
+
+  // Does `work` again and again while coralseg answers. Returns a function to have it done now.
+  poll(work) {
+    let wake = () => {}, isDue;
+    const refresh = () => {
+      isDue = true;
+      wake();
+    };
+    (async () => {
+      for (;;) {
+        isDue = false;
+        if (this.update && !this.update.is_last && !this.failure && !document.hidden) await work();
+        if (!isDue) await new Promise(resolve => setTimeout(wake = resolve, POLL_MS));
+      }
+    })();
+    this.#pollers.push(refresh);
+    return refresh;
   }
 
   // After a change of the choice.
@@ -49,36 +75,44 @@ export class Link {
     for (;;) {
       const request = this.#request = new AbortController();
       try {
-        // A hidden tab asks for nothing, so that the board stops encoding for it.
-        if (!document.hidden) await this.#fetchUpdate(request);
+        await this.#fetchUpdate(request);
       } catch (error) {
         if (request.signal.reason !== "restart") this.failure = error.status ?? "network";
         this.onNews(null);
       }
-      const shouldPause = document.hidden || this.failure || this.update?.refusal || this.update?.is_last;
+      const shouldPause = this.failure || this.update?.refusal || this.update?.is_last;
       if (shouldPause && request.signal.reason !== "restart") {
         await new Promise(resolve => {
           this.#wake = resolve;
-          if (this.failure !== 401) setTimeout(resolve, RETRY_MS);
+          setTimeout(resolve, RETRY_MS);
         });
       }
     }
   }
 
   async #fetchUpdate(request) {
-    const {camera, view, opacity} = this.choice, askedAt = stamp();
-    const query = {camera, view, opacity, viewer: this.#viewer, shown: this.#shown};
-    const bytes = await download(this.address("update", query), request);
+    const {camera, view, opacity, width} = this.choice, askedAt = stamp();
+    // A hidden tab takes no pictures, so that the board stops encoding for it. It only waits for the end.
+    const query = {camera, view, opacity, width, viewer: this.#viewer, shown: this.#shown, hidden: document.hidden || null};
+    const bytes = new Uint8Array(await (await this.blob("update", query, request)).arrayBuffer());
     const endOfLine = bytes.indexOf(10), jpeg = bytes.subarray(endOfLine + 1);
     const update = JSON.parse(new TextDecoder().decode(bytes.subarray(0, endOfLine)));
     const picture = jpeg.length ? await createImageBitmap(new Blob([jpeg])) : null;
     request.signal.throwIfAborted();
+    const isAnotherCamera = update.camera !== this.update?.camera;
     this.update = update;
     this.failure = null;
     this.#askedAt = askedAt;
     this.#shown = update.tag;
+    if (picture || !update.result) this.#noteTransfer();
     this.onNews(picture);
     picture?.close();
+    if (isAnotherCamera) this.#pollers.forEach(refresh => refresh());
+  }
+
+  #noteTransfer() {
+    this.#transfers = [...this.#transfers.slice(-2), this.lagSeconds];
+    this.slowness = SLOW_S.filter((limit, index) => this.paceSeconds > limit * (index < this.slowness ? RECOVERY : 1)).length;
   }
 }
 
@@ -95,7 +129,7 @@ async function download(address, request) {
     const reader = response.body.getReader(), chunks = [];
     for (let part; !(part = await reader.read()).done; heard()) chunks.push(part.value);
     if (!response.ok) throw {status: response.status};
-    return new Uint8Array(await new Blob(chunks).arrayBuffer());
+    return new Blob(chunks, {type: response.headers.get("Content-Type")});
   } finally {
     clearTimeout(timer);
   }

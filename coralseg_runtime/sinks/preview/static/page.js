@@ -1,18 +1,20 @@
 // The page: the viewer's choices, and what is shown of each update.
 
-import {$, fill, percent, recall, remember, setText, showText} from "./dom.js";
-import {drawOn} from "./drawing.js";
+import {$, fill, percent, setText, showText} from "./dom.js";
+import {edit, showLayout} from "./editor.js";
 import {followEvents} from "./events.js";
 import {Link} from "./link.js";
+import {acceptToken, acceptedToken, askForToken, onTokenEntered} from "./login.js";
 import {cameraState, duration, judge} from "./verdict.js";
 
 const VIEWS = [...$("views").children];
 const ZONE_TONES = {occupied: "bad", clear: "good", unknown: "wary"};
 const DEVICES = {edgetpu: "Edge TPU", cpu: "CPU"};
+const WIDTH_STEP = 16, MOST_DENSITY = 2;  // so that like screens share a picture, and phones get a small one
 
 // Choices live in the address, so that they survive a reload and can be bookmarked.
 const query = new URLSearchParams(location.search), askedOpacity = parseFloat(query.get("opacity"));
-let acceptedToken = recall("localStorage", "token"), lastVerdict = "";
+let lastVerdict = "", runOpacity, layout = null;
 const choice = {
   camera: query.get("camera"),
   view: VIEWS.find(button => button.value === query.get("view"))?.value ?? "overlay",
@@ -34,39 +36,38 @@ function choose(changes) {
 }
 
 function onNews(picture) {
-  if (link.failure === 401) return askForToken();
+  if (link.failure === 401) return askForToken(choice.token);
   if (link.failure === 404 && choice.camera !== null) return choose({camera: null});
   if (picture) paint(picture);
   if (link.update && !link.failure) {
-    if (choice.token !== acceptedToken) remember("localStorage", "token", acceptedToken = choice.token);
-    drawOn(link, link.update.cameras.find(camera => camera.name === link.update.camera));
+    acceptToken(choice.token);
+    if (link.update.shape) $("stage").style.setProperty("--shape", link.update.shape);
   }
   // Figures that changed with every picture could not be read, so only a new state shows at once.
   if (judge(link).state !== lastVerdict) show();
 }
 
-function askForToken() {
-  const hasChanged = choice.token === acceptedToken;
-  const why = hasChanged ? "The token has changed. Enter the new one." : "That token is wrong.";
-  showText($("login-error"), choice.token && why);
-  $("login").hidden = false;
-  $("main").hidden = true;
-  $("token").select();
+function askForShownWidth() {
+  const pixels = $("stage").clientWidth * Math.min(devicePixelRatio, MOST_DENSITY);
+  if (pixels >= WIDTH_STEP) choice.width = pixels - pixels % WIDTH_STEP;
+}
+
+async function fetchLayout() {
+  layout = await link.json("layout.json", {camera: link.update.camera}).catch(() => layout);
+  show();
 }
 
 function paint(picture) {
   const canvas = $("picture");
   if (canvas.width !== picture.width || canvas.height !== picture.height) {
     Object.assign(canvas, {width: picture.width, height: picture.height});
-    $("stage").style.setProperty("--shape", picture.width / picture.height);
   }
   canvas.getContext("2d").drawImage(picture, 0, 0);
 }
 
 function showControls() {
   for (const button of VIEWS) button.setAttribute("aria-pressed", button.value === choice.view);
-  $("opacity").disabled = choice.view !== "overlay";
-  const opacity = choice.opacity ?? link.update?.opacity;
+  const opacity = choice.opacity ?? runOpacity;
   if (opacity === undefined) return;
   $("opacity").value = Math.round(100 * opacity);
   $("percent").value = `${$("opacity").value}%`;
@@ -77,17 +78,26 @@ function show() {
   const camera = cameras.find(each => each.name === (choice.camera ?? update.camera));
   lastVerdict = verdict.state;
   setText($("state"), verdict.state);
-  setText($("caption"), caption(camera, update?.file));
+  setText($("caption"), caption(camera, camera?.state !== "finished" && update?.file));
   showText($("warning"), verdict.warning?.trim());
   showText($("veil"), verdict.veil);
   $("state").dataset.tone = $("warning").dataset.tone = verdict.tone ?? "";
   $("picture").classList.toggle("old", Boolean(verdict.veil));
   $("picture").hidden = Boolean(update?.refusal) || camera?.name !== update?.camera;
   $("history").hidden = !update?.has_events;
-  if (!$("percent").value) showControls();
+  // Once the run is over, nothing answers these.
+  for (const group of document.querySelectorAll("fieldset")) group.disabled = Boolean(update?.is_last);
+  $("events").inert = Boolean(update?.is_last);
+  $("opacity").disabled = choice.view !== "overlay";
+  if (runOpacity !== update?.opacity) {
+    runOpacity = update.opacity;
+    showControls();
+  }
+  showLayout(layout?.camera === camera?.name ? layout : null);
   showFigures(verdict);
   showCameras(cameras, camera, verdict.isCurrent);
   showZones(camera?.zones ?? [], verdict.isCurrent);
+  showLines(camera?.lines ?? []);
   showLegend(verdict.result);
 }
 
@@ -107,7 +117,7 @@ function showCameras(cameras, shown, isCurrent) {
   $("cameras").hidden = cameras.length < 2;
   fill($("cameras"), "camera-row", cameras, (button, camera) => {
     const [state, tone] = isCurrent ? cameraState(camera) : ["unknown", ""];
-    setText(button.querySelector(".name"), button.title = camera.name);
+    setText(button.querySelector(".name"), camera.name);
     setText(button.querySelector(".detail"), state);
     button.dataset.tone = tone;
     button.setAttribute("aria-pressed", camera === shown);
@@ -118,11 +128,20 @@ function showCameras(cameras, shown, isCurrent) {
 function showZones(zones, isCurrent) {
   fill($("zones"), "zone-row", zones, (row, zone) => {
     const {state, coverage, count} = isCurrent ? zone : {state: "unknown"};
-    const counted = count == null ? "" : `${count} · `;
+    const counted = count == null ? "" : `${count} ${count === 1 ? "object" : "objects"} · `;
+    row.querySelector("button").onclick = () => edit("zones", zone.name);
     setText(row.querySelector(".name"), zone.name);
-    setText(row.querySelector(".share"), coverage == null ? "" : counted + percent(coverage));
+    setText(row.querySelector(".share"), coverage == null ? "" : `${counted}${percent(coverage)} covered`);
     setText(row.querySelector(".pill"), state);
     row.querySelector(".pill").dataset.tone = ZONE_TONES[state];
+  });
+}
+
+function showLines(lines) {
+  fill($("lines"), "zone-row", lines, (row, line) => {
+    row.querySelector("button").onclick = () => edit("lines", line.name);
+    setText(row.querySelector(".name"), line.name);
+    setText(row.querySelector(".pill"), `${line.in} in · ${line.out} out`);
   });
 }
 
@@ -143,17 +162,15 @@ function showLegend(result) {
 for (const button of VIEWS) button.onclick = () => choose({view: button.value});
 $("opacity").oninput = () => { $("percent").value = `${$("opacity").value}%`; };
 $("opacity").onchange = () => choose({opacity: $("opacity").value / 100});
-$("login").onsubmit = event => {
-  event.preventDefault();
-  $("login").hidden = true;
-  $("main").hidden = false;
-  choose({token: $("token").value.trim()});
-};
+onTokenEntered(token => choose({token}));
 document.onvisibilitychange = () => {
   link.restart();
   show();
 };
 showControls();
+askForShownWidth();
+new ResizeObserver(askForShownWidth).observe($("stage"));
 setInterval(show, 250);
 link.run();
+link.poll(fetchLayout);
 followEvents(link);

@@ -24,9 +24,11 @@ export function cameraState({state, problem, zones}) {
 
 // `veil` goes over a picture that is not to be trusted, and `result` is there only if it is.
 // `isCurrent` says whether the cameras' states and their zones' still hold.
-export function judge({update, failure, lagSeconds, choice}) {
-  const isOurs = update && (choice.camera ?? update.camera) === update.camera;
-  const isBehind = lagSeconds > LIVE_S;
+export function judge({update, failure, lagSeconds, paceSeconds, slowness, choice}) {
+  // What came while the tab was hidden has no picture, and so no tag.
+  const isOurs = update && (choice.camera ?? update.camera) === update.camera && (update.tag || update.refusal);
+  // On a slow link the lag swings between one picture's time and two, which must not flicker.
+  const isBehind = slowness > 1 || lagSeconds > LIVE_S + (slowness && !failure ? 2 * paceSeconds : 0);
   if (!isOurs) {
     if (failure) return {state: "offline", tone: "bad", warning: outage(failure), veil: "No picture"};
     return {state: "connecting", veil: "Connecting…", isCurrent: !isBehind};
@@ -37,9 +39,10 @@ export function judge({update, failure, lagSeconds, choice}) {
   const old = hasPicture && !file ? `This picture is ${duration(age)} old.` : "This picture is not live.";
 
   if (camera.state === "finished" && hasPicture && (update.is_last || !isBehind || failure)) {
-    const done = file.done === 1 ? "Finished." : `Finished, after ${file.done} frames. This is the last.`;
+    const done = update.frames === 1 ? "Finished." : `Finished, after ${update.frames} frames. This is the last.`;
     return {state: "finished", warning: `${done} ${problem}`, result, isCurrent: !isBehind && !update.is_last};
   }
+  if (update.is_last && camera.state === "finished") return {state: "finished", warning: `Finished. ${problem}`, veil: old};
   if (update.is_last) {
     const why = camera.state === "failed" ? `coralseg has stopped. ${problem}` : "coralseg was stopped.";
     return {state: "stopped", tone: "bad", warning: `${why} This picture is not live.`, veil: old};
@@ -66,6 +69,7 @@ export function judge({update, failure, lagSeconds, choice}) {
     return {...seen, state: "obscured", tone: "bad", warning: seen.warning || "The picture shows nothing."};
   }
   if (file) return {...seen, state: "working", tone: problem && "wary"};
+  if (slowness) return {...seen, state: "slow link", tone: "wary"};
   if (age > LIVE_S) return {...seen, state: `${duration(age)} old`, tone: "wary"};
   return {...seen, state: "live", tone: problem ? "wary" : "good"};
 }
