@@ -65,11 +65,13 @@ def test_a_kill_loses_nothing_and_the_same_command_carries_on(start):
 
 
 def test_the_folder_teaches_the_same_model_as_labelled_pictures(painter):
-    """With a gap in the ids, and two equal pictures that have no strokes."""
+    """With a gap in the ids, two equal pictures, and one that has no strokes."""
     painter.paint_floor("gone")
     painter.do("name", name='the "floor"')
-    painter.do("keep", at=1)
-    painter.do("keep", at=1)
+    for frame in (2, 3):
+        painter.do("keep", at=1)
+        painter.stroke(0, ON_WALL, frame)
+    painter.do("keep", at=0)
     painter.do("remove-class", id=1)
     painter.stroke(2, ON_FLOOR)
     painter.do("save")
@@ -77,6 +79,16 @@ def test_the_folder_teaches_the_same_model_as_labelled_pictures(painter):
     assert taught.labels == json.loads(Path(MODEL_FILES[0]).read_text())["labels"]
     assert taught.labels == ["background", 'the "floor"']
     assert taught.path.read_bytes() == Path("floor_edgetpu.tflite").read_bytes()
+
+
+def test_a_picture_without_strokes_changes_no_colour(painter):
+    painter.paint_floor()
+    before = painter.ask("/live.jpg?at=1")
+    painter.do("keep", at=1)
+    painter.stroke(1, ON_FLOOR, frame=2)
+    assert painter.ask("/live.jpg?at=1") != before
+    painter.do("undo")
+    assert painter.ask("/live.jpg?at=1") == before
 
 
 def test_undo_takes_back_each_kind_of_edit_on_the_disk(painter):

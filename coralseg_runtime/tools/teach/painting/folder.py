@@ -72,15 +72,17 @@ class PaintedFolder:
         return self.path / f"frame_{number:03}.jpg", self.path / f"frame_{number:03}_mask.png"
 
     def _write(self, new: Work) -> None:
-        """A kill may cut it anywhere: no picture then lacks its mask, nor an id its name."""
+        """A kill may cut it anywhere: no picture gets a wrong mask, and no id lacks its name."""
         old = self.work
         try:
             if set(new.names) >= set(old.names):
                 self._write_names(old, new)
             for number, frame in new.frames.items():
                 picture, mask = self._paths(number)
-                if frame != old.frames.get(number):
+                if frame.painted and frame != old.frames.get(number):
                     write_atomically(mask, frame.strokes, durable=True)
+                elif not frame.painted and mask.exists():
+                    mask.unlink()  # so that --images leaves the picture out too
                 if number not in old.frames:
                     write_atomically(picture, frame.jpeg, durable=True)
             for number in set(old.frames) - set(new.frames):

@@ -67,7 +67,8 @@ class Learner:
             return
         ids = sorted(work.painted | {0})
         known = self._examples if ids == self._ids else {}
-        frames = [frame for _, frame in sorted(work.frames.items()) if len(work.painted) > 1]
+        frames = [frame for _, frame in sorted(work.frames.items()) if frame.painted]
+        frames = frames if len(work.painted) > 1 else []
         examples = {frame: known.get(frame) or self._example(frame, ids) for frame in frames}
         names = ["background", *(work.names[i] for i in ids[1:])]
         try:
