@@ -334,7 +334,7 @@ def start_drawing(page, button, name, class_name):
 def test_editing_a_followed_config_loses_nothing(page, colors):
     def save(text):
         Path("wall.yaml").write_text(
-            f"{top}cameras:\n  yard: {{source: demo}}\n  drive:\n    source: demo\n{text}"
+            f"{top}cameras:\n  yard: {{source: demo}}\n  default:\n    source: demo\n{text}"
         )
 
     port = free_port()
@@ -346,9 +346,9 @@ def test_editing_a_followed_config_loses_nothing(page, colors):
     Path("labels.txt").write_text("red\ngreen\nblue\n")
     save("")
     with Site("wall.yaml") as site:
-        stream = site.streams["drive"]
+        stream = site.streams["default"]
         before = {name: status.zone for name, status in stream.zones.items()}
-        page.open(port, "?camera=drive", PHONE)
+        page.open(port, "?camera=default", PHONE)
         page.wait_for_state("live")
         wait_for(page.find("#draw").is_enabled)
         page.touch((0.3, 0.5))

@@ -67,8 +67,10 @@ class Follower:
         return str(self._configuration.path or "The config")
 
     def _revise(self, problem: str | None, reloads: int) -> None:
-        path = self._configuration.path
-        self._revision = Revision(path.name if path else None, reloads, problem)
+        path, running = self._configuration.path, self._running
+        has_cameras = any(c.own_keys or c.name != "default" for c in running.cameras)
+        name = path.name if path else None
+        self._revision = Revision(name, reloads, problem, has_cameras, running.is_trial)
         for stream in self._streams.values():
             stream.revision = self._revision
 

@@ -46,13 +46,12 @@ def camera_report(channel: Channel) -> dict[str, Any]:
 def layout_report(channel: Channel) -> dict[str, Any]:
     """The zones and lines in force, with the config file's keys, for the page to edit."""
     stream, revision = channel.stream, channel.stream.revision
-    config = {"name": revision.file_name, "problem": revision.problem}
     return {
         "camera": channel.name,
         "classes": stream.classes.names,
         "zones": [_settings_of(status.zone) for status in stream.zones.values()],
         "lines": [_settings_of(line) for line in stream.watcher.lines.values()],
-        "config": config if revision.file_name else None,
+        "config": revision._asdict() if revision.file_name else None,
     }
 
 

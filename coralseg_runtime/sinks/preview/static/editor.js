@@ -15,7 +15,6 @@ let lastAction = null;
 
 const drafts = () => histories.get(layout?.camera) ?? [];
 const draft = () => drafts().at(-1);
-const isNamed = () => layout.camera !== "default";  // and so is under `cameras:` in the file
 const shapeOf = ({kind, points, isClosed}) => ({corners: cornersOf(points), isLine: kind === "lines", isClosed});
 
 function keep(changed) {
@@ -76,8 +75,10 @@ function advice({kind, was, isClosed}, name, isInForce) {
   if (isInForce) return ["Applied: coralseg is using this now.", "good"];
   const replaces = !was && layout[kind].some(each => each.name === name) ? `This replaces the present “${name}”. ` : "";
   if (!layout.config) return [`${replaces}This run follows no config file. Put this in one, and start with --config.`];
-  const where = isNamed() ? `under “${layout.camera}:”, lined up with its “source:” and` : "unindented,";
-  return [`${replaces}Paste this into ${layout.config.name}, ${where} in place of any “${kind}:” there. Then save the file.`];
+  const {file_name, has_cameras, is_trial} = layout.config;
+  const where = has_cameras ? `under “${layout.camera}:”, lined up with its “source:” and` : "unindented,";
+  const later = is_trial ? ` This is a trial: afterwards, move it to any camera that has “${kind}:” of its own.` : "";
+  return [`${replaces}Paste this into ${file_name}, ${where} in place of any “${kind}:” there. Then save the file.${later}`];
 }
 
 function show() {
@@ -88,7 +89,7 @@ function show() {
   showText($("config-problem"), layout?.config?.problem);
   if (!now) return;
   const name = now.name.trim(), missing = whatIsMissing(now, name);
-  const block = entries => configBlock(now.kind, entries, isNamed() ? "    " : "");
+  const block = entries => configBlock(now.kind, entries, layout.config?.has_cameras ? "    " : "");
   const text = missing ? "" : block(entriesWith(now, name));
   const [hint, tone] = missing ? [missing] : advice(now, name, text === block(layout[now.kind]));
   showSketch(shapeOf(now));
