@@ -131,11 +131,11 @@ def test_lines_and_ids_in_results_and_the_overlay(wall):
     assert last.lines == last.to_dict()["lines"] == stream.lines == counts
     assert results[14].lines["door"] == {"in": 1, "out": 0}
     assert {result.regions("person")[0].track_id for result in results} == {1}
-    rows, columns = np.nonzero((last.overlay() == LINE_COLOR).all(axis=2)[88:94])
+    _, columns = np.nonzero((last.overlay() == LINE_COLOR).all(axis=2)[88:94])
     assert columns.min() > 154 and columns.max() > 168  # the arrow points right
-    with pytest.raises(UsageError, match="Line 'door'.*person"):
+    with pytest.raises(UsageError, match=r"Line 'door'.*person"):
         wall.stream(video, lines=[Line("door", "persn", DOOR["points"])])
-    with pytest.raises(UsageError, match="Line 'door'.*background"):
+    with pytest.raises(UsageError, match=r"Line 'door'.*background"):
         wall.stream(video, lines=[Line("door", "background", DOOR["points"])])
 
 

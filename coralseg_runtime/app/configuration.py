@@ -78,7 +78,7 @@ def _made(kind: Any, values: Mapping[str, Any]) -> Any:
 
 
 def _for_another_source(top: Section, cameras: Mapping[str, Section]) -> Section:
-    """The top of the file. If it has no zones, or no lines, the cameras' are tried on the new source."""
+    """The top of the file. If it has no zones or lines, the new source gets the cameras'."""
     top = {key: given for key, given in top.items() if key not in (*SOURCE_KEYS, "source")}
     for key in _LISTED:
         found = [(name, each) for name, own in cameras.items() for each in listed_in(own, key)]

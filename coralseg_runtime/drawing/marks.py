@@ -61,7 +61,7 @@ def draw_instances(image: np.ndarray, marks: Sequence[InstanceMark]) -> None:
 
 
 def draw_zones(image: np.ndarray, zones: Sequence[tuple[np.ndarray, str, Sequence[int]]]) -> None:
-    """Each with its corners, text and colour. The first is drawn on top, and no text hides another."""
+    """Each with its corners, text and colour. The first is on top, and no text hides another."""
     for corners, _, color in reversed(zones):
         cv2.polylines(image, [corners], True, tuple(color), _line_width(image) + 1)
     taken: list[Box] = []
