@@ -6,7 +6,13 @@ from PIL import Image
 from preview_support import next_jpeg, previewing, speckled, watching
 from support import scene
 
-from coralseg_runtime import Zone
+from coralseg_runtime import Segmenter, Zone
+from coralseg_runtime.drawing.style import Style
+from coralseg_runtime.frame import LazyImage
+from coralseg_runtime.results.painting import paint
+from coralseg_runtime.results.reduced import reduced
+from coralseg_runtime.results.result import Result
+from coralseg_runtime.results.scene import Scene
 from coralseg_runtime.sinks.preview import channel
 
 
@@ -64,3 +70,21 @@ def test_viewers_of_one_width_share_a_picture_and_few_are_kept(colors, monkeypat
         for width in (32, 32, 64, 2000, 32, *range(40, 60), 32):
             server.fresh(f"/snapshot.jpg?width={width}")
     assert widths == [32, 64, *range(40, 60), 32]
+
+
+def test_instances_are_painted_from_a_small_decode(data):
+    def decode(size_hw):
+        decoded.append(size_hw)
+        return np.array(photo.resize(size_hw[::-1], Image.BOX))
+
+    photo, decoded = Image.open(data / "images/cat_720p.jpg").resize((1280, 720)), []
+    with Segmenter(data / "yolo/yolov8n_256_quant_pc_ii_seg_coco-st.tflite") as segmenter:
+        full = segmenter.segment(np.array(photo))._result
+    frame = full.frame.changed(image=LazyImage((720, 1280), decode))
+    seen = full.scene
+    result = Result(Scene(frame, seen.prediction, seen.classes, seen.device, seen.timings))
+    style = Style(blur=[each.class_id for each in seen.instances], legend=False)
+    narrow = paint(reduced(result, 640), style)
+    assert decoded == [(360, 640)] and seen.instances
+    wanted = np.array(Image.fromarray(paint(full, style)).resize((640, 360), Image.BOX), int)
+    assert np.abs(narrow - wanted).mean() < 3 < np.abs(decode((360, 640)) - wanted).mean()
