@@ -33,6 +33,7 @@ LOOP = Path(__file__).resolve().with_name("opencv_loop.py")
 IS_COUNTING = "COUNT_FILE" in os.environ
 # Frames come so slowly that each is used, and that the counter sees one thread at a time.
 FPS, RESULTS, UNIT = (1, 8, "million instructions") if IS_COUNTING else (10, 60, "ms of CPU")
+CROWD = 32  # cameras
 ONE_THREAD = {"OPENCV_FOR_THREADS_NUM": "1", "OPENBLAS_NUM_THREADS": "1"}  # pools spin when idle
 
 
@@ -43,7 +44,8 @@ def ours(sources, max_fps, port):
     Path("run.yaml").write_text(json.dumps(config))
     flags = ["--max-fps", max_fps, "--jsonl", "-", "--wait"]
     flags += ["--size", "1920x1080"] * sources[0].isdecimal()
-    patience = ["--invoke-timeout", 120, "--lost-after", 60] * IS_COUNTING  # an emulator is slow
+    # An emulator or a busy machine is slow. A crowd's start is measured with the usual limits.
+    patience = ["--invoke-timeout", 120, "--lost-after", 60] * (len(sources) < CROWD)
     return [*RUN, "--config", "run.yaml", *flags, *patience, *(["--serve", port] if port else [])]
 
 
@@ -163,11 +165,11 @@ def h264_camera(size, bit_rate):
 
 
 def start(rig, contender):
-    """Until each of 32 small H.264 cameras has given a result."""
+    """Until each of a crowd of small H.264 cameras has given a result."""
     with h264_camera("320x180", "200k") as url:
         started_at, cameras = time.monotonic(), set()
-        with running(*contender([f"{url}?{n}" for n in range(32)], 1, 0)) as process:
-            while len(cameras) < 32:
+        with running(*contender([f"{url}?{n}" for n in range(CROWD)], 1, 0)) as process:
+            while len(cameras) < CROWD:
                 cameras.add(json.loads(process.stdout.readline())["camera"])
             return time.monotonic() - started_at
 
