@@ -146,9 +146,13 @@ def test_stalled_viewers_do_not_hold_others_up_and_viewers_are_capped(serve, rig
 
 
 def test_idle_connections_and_bad_requests_do_the_run_no_harm(serve):
-    server = serve("--token", "s3cret", "--verbose", "--output", "newest.jpg")
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (256, limits[1]))  # which the command inherits
+    try:
+        server = serve("--token", "s3cret", "--verbose", "--output", "newest.jpg")
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
     address = "127.0.0.1", server.port
-    resource.prlimit(server.process.pid, resource.RLIMIT_NOFILE, (256, 256))
     with contextlib.ExitStack() as stack:
         for _ in range(300):
             stack.enter_context(socket.create_connection(address, 20))
