@@ -22,7 +22,7 @@ from ..sinks.status.systemd import Notifier
 from ..sinks.status.terminal import ProgressBar, StatusLine
 from ..sources.pictures import Pictures
 from ..stream.core import StreamCore
-from ..system.memory import share_freed_memory
+from ..system.memory import keep_no_freed_pictures, share_freed_memory
 from .console import become_verbose
 from .run_flags import configuration_from, tell_of_overrides
 from .signals import begin_finishing, watch_outputs
@@ -73,6 +73,8 @@ class _Command(Launch):
             become_verbose()
         if settings.model.threads:
             cv2.setNumThreads(settings.model.threads)
+        if len(settings.cameras) > 1:  # then memory runs out first; one camera is faster without
+            keep_no_freed_pictures()
         return settings
 
     def companions(

@@ -13,7 +13,7 @@ import cv2
 
 from ..errors import CoralSegError, InputError
 
-_M_ARENA_MAX = -8
+_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
 _REMEDY = "Shrink it first, or free some memory."
 _LEAST_CHECKED_BYTES = 20_000_000  # a smaller need is not worth reading /proc for
 # A control group's folder, the file with its limit, and the statistic of what cannot be reclaimed
@@ -53,6 +53,12 @@ def share_freed_memory() -> None:
     """glibc keeps what each thread has freed for that thread: megabytes, for dozens of threads."""
     with contextlib.suppress(AttributeError):  # another C library
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+
+
+def keep_no_freed_pictures() -> None:
+    """From now on glibc gives each block of a megabyte back, at the price of page faults."""
+    with contextlib.suppress(AttributeError):  # another C library
+        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 1_000_000)
 
 
 def release_freed_memory() -> None:
