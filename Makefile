@@ -9,7 +9,7 @@ ROS_VENV ?= .tools/ros
 # setuptools gives every editable install a notice of ten lines.
 INSTALL_EDITABLE = PYTHONWARNINGS='ignore:Editable installation' $(VENV)/bin/python -m pip install --quiet --editable
 
-.PHONY: demo test test-install test-ros test-arm test-boot count-arm lint soak figures
+.PHONY: demo test test-install test-ros test-arm test-boot count-arm lint soak figures figures-teach
 
 demo: $(VENV)/installed
 	$(VENV)/bin/coralseg-run --demo --frames 90 --output demo.mp4
@@ -51,6 +51,9 @@ soak: $(VENV)/installed-test
 figures: $(VENV)/installed-test
 	PYTHONPATH=tests $(VENV)/bin/python benchmarks/figures.py $(ARGS)
 	$(if $(ARGS),,PYTHONPATH=tests $(VENV)/bin/python benchmarks/whole_run.py)
+
+figures-teach: $(VENV)/installed-test
+	PYTHONPATH=tests $(VENV)/bin/python benchmarks/teach_figures.py $(ARGS)
 
 # An editable install follows the Python files by itself, but not these.
 $(VENV)/installed: pyproject.toml $(wildcard setup.py $(addprefix coralseg_runtime/,*.[ch] */*.[ch] */*/*.[ch]))

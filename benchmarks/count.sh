@@ -12,3 +12,4 @@ export COUNT_FILE PYTHONPATH=$here/../tests PATH=$PWD/bin:$PATH OPENBLAS_NUM_THR
 python "$here/whole_run.py" mjpeg viewer yuyv
 python "$here/count_frame.py"
 python "$here/count_tracking.py"
+python "$here/teach_figures.py" instructions

@@ -1,11 +1,8 @@
-"""The figures of docs/teach.md. Needs ../shared/data.
+"""Teaching's figures. Needs ../shared/data.
 
-    PYTHONPATH=tests python benchmarks/teach_figures.py [floor] [also] [thin] [cost]
+    PYTHONPATH=tests python benchmarks/teach_figures.py [floor] [places] [also] [thin] [cost]
 
-On the emulated Cortex-A53, with COUNT_FILE set as tests/a53/count.sh sets it, this counts the
-instructions for a frame of a model that was taught elsewhere:
-
-    python benchmarks/teach_figures.py instructions floor_edgetpu.tflite
+count.sh runs the part "instructions" on the emulated Cortex-A53.
 """
 
 import os
@@ -22,14 +19,19 @@ from support import CORALSEG, DATA, call
 from teach_support import (
     FLOOR,
     LIBRARY,
+    OUTLINES,
     PERSON,
     cut_out,
     floors,
     iou,
+    library,
     paste,
+    photo_square,
+    plain_square,
     save_pairs,
     share_called_floor,
     strokes,
+    views,
     voc,
 )
 
@@ -45,17 +47,6 @@ def taught(pairs=None, **options):
         source = save_pairs(Path(folder, "pairs"), pairs) if pairs else LIBRARY / "teach"
         model = teach(source, source, Path(folder, "model"), device="cpu", **options)
         return Segmenter(model.path, device="cpu")
-
-
-def photo_square(random):
-    """Whatever a photograph has there, so mostly things that the base model has no class for."""
-    rgb = voc()[random.randint(len(voc()))][0]
-    top, left = random.randint(0, np.subtract(rgb.shape[:2], 150))
-    return rgb[top : top + 150, left : left + 150], np.ones((150, 150), bool)
-
-
-def plain_square(random):
-    return np.full((9, 9, 3), random.randint(30, 220, 3), np.uint8), np.ones((9, 9), bool)
 
 
 def print_floor():
@@ -84,6 +75,29 @@ def print_floor():
     for _ in range(3):
         mixed = [(five + check)[n] for n in random.permutation(len(five + check))]
         report("Five masks drawn by lot", taught(mixed[:5]), mixed[5:])
+
+
+def print_places():
+    """Other classes of the library, and two clips with model-labelled outlines."""
+    random = np.random.RandomState(0)
+    for name, class_id in (("ceiling", 3), ("wall", 11)):
+        print(f"{name}: IoU {iou(taught(classes=name), name, library('check'), class_id):.3f}")
+    for place in OUTLINES:
+        pairs = list(views(place, 20, random))
+        five, check = pairs[::4], [pair for n, pair in enumerate(pairs) if n % 4]
+        pasted = {
+            thing.__name__: [
+                paste(rgb, mask == 1, thing(random), side, random)
+                for rgb, mask in check
+                for side in SIDES
+            ]
+            for thing in (cut_out, photo_square, plain_square)
+        }
+        painted = [(rgb, strokes(mask, random)) for rgb, mask in five]
+        for title, segmenter in (("masks", taught(five)), ("strokes", taught(painted))):
+            shares = (f"{k} {share_called_floor(segmenter, v):.1%}" for k, v in pasted.items())
+            score = iou(segmenter, "foreground", check, 1)
+            print(f"{place}, from {title}: IoU {score:.3f}; taken for it:", ", ".join(shares))
 
 
 def print_also():
@@ -128,22 +142,25 @@ def print_cost():
             )
 
 
-def print_instructions(model):
+def print_instructions():
     rig = stand_ins.enter()
     cv2.setNumThreads(1)
-    rgb = cv2.resize(floors("check")[5][0], (1280, 720))
+    rgb, mask = (cv2.resize(each, (1280, 720)) for each in floors("check")[5])
     rig.set("tpu_ms", 0)
     rig.replay(DATA / "coral/deeplabv3_mnv2_pascal_quant.tflite", rgb)
+    source = save_pairs(rig.folder / "pairs", [(rgb, mask)])
+    model = teach(source, source, rig.folder / "floor", device="edgetpu").path
     with Segmenter(model, device="edgetpu", threads=1, invoke_timeout_s=120) as segmenter:
         count = millions(lambda _: segmenter.segment(rgb).overlay())
-    print(f"{model}: {count:.1f} million instructions for a 720p frame and its overlay")
+    print(f"A taught model: {count:.1f} million instructions for a 720p frame and its overlay")
 
 
 def main():
     os.environ["CORALSEG_MODEL_DIR"] = str(DATA / "coral")
-    if sys.argv[1:2] == ["instructions"]:
-        return print_instructions(sys.argv[2])
-    parts = {"floor": print_floor, "also": print_also, "thin": print_thin, "cost": print_cost}
+    if sys.argv[1:] == ["instructions"]:
+        return print_instructions()
+    parts = {"floor": print_floor, "places": print_places}
+    parts.update(also=print_also, thin=print_thin, cost=print_cost)
     for name in sys.argv[1:] or parts:
         parts[name]()
 

@@ -70,6 +70,17 @@ def cut_out(random):
     return cut_outs()[random.randint(len(cut_outs()))]
 
 
+def photo_square(random):
+    """Whatever a photograph has there, so mostly things that the base model has no class for."""
+    rgb = voc()[random.randint(len(voc()))][0]
+    top, left = random.randint(0, np.subtract(rgb.shape[:2], 150))
+    return rgb[top : top + 150, left : left + 150], np.ones((150, 150), bool)
+
+
+def plain_square(random):
+    return np.full((9, 9, 3), random.randint(30, 220, 3), np.uint8), np.ones((9, 9), bool)
+
+
 def paste(rgb, floor, thing, side, random):
     """The picture with the thing on its floor, and the floor's pixels that the thing covers."""
     pixels, shape = thing

@@ -73,9 +73,12 @@ class BaseModel:
         frame = Frame(rgb, "rgb", 0, 0.0)
         scene = self._pipeline.run(lambda: frame, self._requester)
         assert scene and isinstance(scene.prediction, Grid)
-        decoys = [np.zeros((0, scene.prediction.values.shape[2]), np.uint8)]
-        if with_decoys:
-            decoys += [self.features(copy).grid.values[cells] for copy, cells in cluttered(rgb)]
+        clean = scene.prediction.values
+        decoys = [np.zeros((0, clean.shape[2]), np.uint8)]
+        for copy, is_covered in cluttered(rgb) if with_decoys else ():
+            cells = self.features(copy).grid.values
+            # A cell that the thing left as it was would only contradict its label.
+            decoys.append(cells[is_covered & (cells != clean).any(axis=2)])
         return Features(scene.prediction, frame.size_hw, scene.device, np.concatenate(decoys))
 
     def close(self) -> None:

@@ -43,10 +43,7 @@ def held_out(lesson: Lesson) -> Iterator[Trial]:
         run = paths[fold * len(paths) // _FOLDS : (fold + 1) * len(paths) // _FOLDS]
         rest = [example for path, example in lesson.examples.items() if path not in run]
         tried = [path for path in run if path in lesson.features]
-        if (
-            0 < len(tried) < len(lesson.features)
-            and labelled_classes(rest, len(lesson.names)).any()
-        ):
+        if tried and labelled_classes(rest, len(lesson.names)).any():
             head = fit_present(rest, lesson.names)
             yield from (Trial(path, lesson.features[path], head) for path in tried)
 

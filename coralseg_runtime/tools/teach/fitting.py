@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass, replace
 from typing import Sequence
 
@@ -19,9 +18,11 @@ MOST_TAUGHT = 32  # each gate adds to every frame's work
 MOST_CELLS = 20_000  # which bounds the fit's time and memory
 SCORE_STEP, SCORE_ZERO = 0.1, 128  # how scores are quantised
 GATE_SLOPE = 16  # steep, so that a gate hardly sways the choice among the classes that pass
-_SURE = 0.9
+_LIKELY, _SURE = 0.8, 0.9
+_GUESS_WEIGHT = 0.1  # against a cell that is labelled
+_NEVER = -100.0  # the score of a class with no examples
 _MOST_DECOYS = 4000
-_DECOY_WEIGHT = 0.25  # against all that is labelled; more would cost the taught classes' edges
+_DECOY_WEIGHT = 0.2  # against all that is labelled; more would cost the taught classes' edges
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,18 +81,15 @@ def labelled_classes(examples: Sequence[Example], count: int) -> np.ndarray:
 
 
 def fit_present(examples: Sequence[Example], names: Sequence[str]) -> TaughtHead:
-    """Some example must have pixels, and some decoys. A class with no pixels is never chosen."""
+    """At least one class must have pixels. One that has none is never chosen."""
     joined = Example(*map(np.concatenate, zip(*examples)))
     cells, shares, decoys = joined.thinned(MOST_CELLS, np.random.RandomState(0))
-    decoys = decoys[:: math.ceil(len(decoys) / _MOST_DECOYS)]
-    decoy_shares = np.zeros((len(decoys), len(names)), np.float32)
-    decoy_shares[:, 0] = _DECOY_WEIGHT * shares.sum() / len(decoys)
-    all_shares = np.concatenate([shares, decoy_shares])
-    present = all_shares.any(axis=0)
-    weights, biases = np.zeros((len(names), cells.shape[1])), np.full(len(names), -np.inf)
-    weights[present], biases[present] = regress(
-        np.concatenate([cells, decoys]), all_shares[:, present]
-    )
+    decoys = decoys[:: 1 + len(decoys) // _MOST_DECOYS]
+    weights, biases = _fit_layer(cells, shares, decoys)
+    is_unlabelled = ~shares.any(axis=1, keepdims=True)
+    if is_unlabelled.mean() > 0.5:  # strokes show little, so learn from the first guesses too
+        guesses = is_unlabelled & (softmax(cells @ weights.T + biases) > _LIKELY)
+        weights, biases = _fit_layer(cells, shares + _GUESS_WEIGHT * guesses, decoys)
     probabilities = softmax(cells @ weights.T + biases)
     gates = []
     for class_id in range(1, len(names)):
@@ -99,6 +97,18 @@ def fit_present(examples: Sequence[Example], names: Sequence[str]) -> TaughtHead
         others = ~own & (probabilities.argmax(axis=1) != class_id)
         gates.append(fit_gate(cells[own], cells[others], decoys))
     return TaughtHead(tuple(names), weights - weights[0], biases - biases[0], tuple(gates))
+
+
+def _fit_layer(
+    cells: np.ndarray, shares: np.ndarray, decoys: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    decoy_shares = np.zeros((len(decoys), shares.shape[1]))
+    decoy_shares[:, 0] = _DECOY_WEIGHT * shares.sum() / max(1, len(decoys))
+    cells, shares = np.concatenate([cells, decoys]), np.concatenate([shares, decoy_shares])
+    present = shares.any(axis=0)
+    weights, biases = np.zeros((len(present), cells.shape[1])), np.full(len(present), _NEVER)
+    weights[present], biases[present] = regress(cells, shares[:, present])
+    return weights, biases
 
 
 def _cells_of(class_id: int, shares: np.ndarray, probabilities: np.ndarray) -> np.ndarray:

@@ -72,6 +72,9 @@ def read_lesson(base: BaseModel, pictures: LabelledPictures, chosen: list[int]) 
     kept: dict[Path, Features] = {}
     random = np.random.RandomState(0)
     for path, image, mask in tqdm(pictures, unit=" pictures", leave=False, disable=None):
+        if (mask == UNLABELLED).all():  # its guesses would widen the gates, with nothing to check
+            log.warning("Nothing is labelled in %s, so it is left out.", path.name)
+            continue
         is_tried = len(examples) % tried_every == 0
         features = base.features(image, with_decoys=is_tried)
         example = Example.of(features, renumbering[mask], 1 + len(ids))
@@ -80,6 +83,11 @@ def read_lesson(base: BaseModel, pictures: LabelledPictures, chosen: list[int]) 
             kept[path] = features
         is_seen |= examples[path].shares[:, 1:].any(axis=0)
         check_count(int(is_seen.sum()))
+    if not examples:
+        raise InputError(
+            "Nothing is labelled in any picture. In a mask, 255 is unlabelled, 0 is background, "
+            "and the classes count from 1."
+        )
     if chosen or is_seen.all():
         return Lesson(pictures, ids, examples, kept)
 
