@@ -76,6 +76,21 @@ def test_two_who_pass_each_other_keep_their_ids(fps):
     assert follow(frames, fps) == [[1, 2]] * len(frames)
 
 
+@pytest.mark.parametrize(("fps", "step"), [(2, 150), (2, 220), (5, 130)])
+def test_someone_who_moves_more_than_their_height_between_results_keeps_one_id(fps, step):
+    assert follow([[(person(n * step), 0.9, "person")] for n in range(6)], fps) == [[1]] * 6
+
+
+def test_a_car_that_doubles_in_size_as_it_comes_close_keeps_its_id():
+    boxes = [(220, 120, 290, 180), (245, 135, 345, 220), (320, 180, 520, 330)]
+    assert follow([[(box, 0.9, "car")] for box in boxes], fps=2) == [[1]] * 3
+
+
+def test_someone_who_appears_as_a_slow_walker_vanishes_elsewhere_is_another():
+    frames = [[(person(x), 0.9, "person")] for x in (100, 130, 160, 190, 0)]
+    assert follow(frames, fps=2)[-2:] == [[1], [2]]
+
+
 def test_memory_stays_flat():
     tracker, sizes = Tracker(), []
     for number in range(400):

@@ -16,6 +16,7 @@ _KEEP_MOVING_S = 2.0
 _KEEP_SHARE, _LEAST_KEEP_S, _MOST_KEEP_S = 0.25, 6.0, 60.0
 _MOST_HIDDEN = 100
 _MOST_SURPRISE = 7.0
+_DOUBT_COST = 2.0  # of two boxes that fit alike, the surer one continues a track
 _PARKING_S = 1.0
 _NEXT_S = 0.35  # too short for one object to take the place of another
 # Overlaps of two boxes, as intersection over union:
@@ -23,7 +24,10 @@ _NEXT_BOX = 0.25  # enough after _NEXT_S, however the object has swerved
 _SAME_OBJECT = 0.5
 _SAME_PLACE = 0.7  # a rider and their bicycle overlap less
 _INSIDE = 0.8  # the share of a box that lies in another, if it shows a part of that object
-_RESIZED = 0.25  # of its size, at most, if a box that has turned is to be known again
+# How far a box may differ from a missing track's, in its own size, and still continue it:
+_MOVED, _RESIZED = 1.0, 0.25
+_GROWTH = 2.0  # a second, as of a car that comes close
+_FIRST_SPEED, _FARTHEST = 8.0, 4.0  # a second, and in all, while its speed is unknown
 _NOWHERE = (0, 0, 0, 0)
 
 
@@ -40,6 +44,7 @@ class Track:
         self.labels = {sighting.label}  # all that it was ever taken for
         self.seen_at_s = at_s
         self.evidence = 0.0
+        self.was_seen_once = True
         self.motion = Motion(sighting.box)
         self.parked: Box | None = None  # its whole box, of which a part may be hidden by now
         self._stop, self._stopped_at_s = sighting.box, at_s
@@ -49,6 +54,7 @@ class Track:
         self.motion.correct(box, at_s - self.seen_at_s)
         self.box, self.label, self.seen_at_s = box, sighting.label, at_s
         self.labels.add(sighting.label)
+        self.was_seen_once = False
         if self.parked and shared_area(box, self.parked) >= _INSIDE * area(box):
             return
         self.parked = None
@@ -91,7 +97,7 @@ class Tracks:
             labels = [sighting.label for sighting in sightings]
             is_repeat = _repeats(boxes, np.array(scores), labels)
             costs, is_parked = _costs(known, boxes, labels, at_s)
-            costs[:, is_repeat] = np.inf
+            costs += np.where(is_repeat, np.inf, _DOUBT_COST * (1 - np.array(scores)))
             for row, column in _cheapest_pairs(costs):
                 known[row].see(sightings[column], at_s)
                 found[column] = known[row]
@@ -108,23 +114,29 @@ class Tracks:
         return found
 
     def _unforeseen(self, sighting: Sighting, known: list[Track], at_s: float) -> Track:
-        """A new track, unless one has gone missing just now and close by: that one has turned."""
+        """A new track, unless one has gone missing just now close by: it has turned or is fast."""
         missing = (t for t in known if t.seen_at_s == self._updated_at_s < at_s)
-        near = (t for t in missing if t.label == sighting.label and _is_near(t.box, sighting.box))
-        track = next(near, None)
-        if track is None:
+        misfits = {t: _misfit(t, sighting.box, at_s) for t in missing if sighting.label in t.labels}
+        track = min(misfits, key=misfits.__getitem__, default=None)
+        if track is None or misfits[track] >= 1:
             return Track(sighting, at_s)
         track.motion = Motion(track.box)
         track.see(sighting, at_s)
         return track
 
 
-def _is_near(first: Box, second: Box) -> bool:
-    """Whether a box has moved by less than its own size, and kept its shape."""
-    left, top, right, bottom = (after - before for before, after in zip(first, second))
-    size = area(first) ** 0.5
-    resized = abs(right - left) + abs(bottom - top)
-    return max(abs(left), abs(top)) < size and resized < _RESIZED * size
+def _misfit(track: Track, box: Box, at_s: float) -> float:
+    """How much its box has moved or changed shape, as a share of what is believable."""
+    left, top, right, bottom = (after - before for before, after in zip(track.box, box))
+    size = max(area(track.box), area(box)) ** 0.5
+    moved = max(abs(left + right), abs(top + bottom)) / 2 / size
+    resized = (abs(right - left) + abs(bottom - top)) / size
+    moving_s = 0.0 if track.parked else at_s - track.seen_at_s
+    misfit = max(moved / _MOVED, resized / (_RESIZED + _GROWTH * moving_s))
+    if track.was_seen_once:  # far off, only a box of the same shape is taken for it
+        reach = min(_MOVED + _FIRST_SPEED * moving_s, _FARTHEST)
+        return min(misfit, max(moved / reach, resized / _RESIZED))
+    return misfit
 
 
 def _costs(
