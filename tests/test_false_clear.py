@@ -31,9 +31,9 @@ def filmed(picture):
     return np.clip(picture + noise, 0, 255).astype(np.uint8)
 
 
-def card(color, text):
+def card(color, text, ink=WHITE):
     picture = np.full(ROOM.shape, color, np.uint8)
-    return cv2.putText(picture, text, (150, 215), 0, 1.2, WHITE, 3)
+    return cv2.putText(picture, text, (150, 215), 0, 1.2, ink, 3)
 
 
 def covered(level):
@@ -46,6 +46,8 @@ SPOILT = {
     "an LED": cv2.circle(ROOM * 0, (400, 120), 12, WHITE, -1),
     "a clock": card(0, "12:00:31"),
     "a card": card(16, "NO SIGNAL"),
+    "a blue card": card((0, 0, 255), "NO SIGNAL"),
+    "a grey card": card(128, "No video", ink=(0, 0, 0)),
     "4% light": ROOM * 0.04,
     "glare": ROOM * 8.0 + 200,
     "a smear": cv2.GaussianBlur(ROOM, (0, 0), 16),
@@ -60,12 +62,24 @@ def test_one_feature_does_not_make_a_picture(segmenter, fault):
     assert "lens" in problem and ("smeared" in problem) == (fault == "a smear")
 
 
-@pytest.mark.parametrize("level", [3, 255])
+@pytest.mark.parametrize("level", [3, 18, 246, 255])
 def test_a_cover_or_a_lamp_blinds_only_the_zone_under_it(segmenter, level):
     zones = zone("low", "green", LOW, above=0.99), zone("high", "green", HIGH, above=0.99)
     result, problem = watch(segmenter, filmed(covered(level)), *zones)
     assert [status.state for status in result.zones.values()] == ["unknown", "clear"]
     assert "'low'" in problem and "'high'" not in problem and not result.obscured
+
+
+@pytest.mark.parametrize("marks", ["tiles", "a tape", "a row of things"])
+def test_a_simulators_plain_floor_is_no_card(segmenter, marks):
+    floor = np.full(ROOM.shape, 100, np.uint8)
+    if marks == "tiles":
+        floor[:, np.arange(512) % 64 < 4] = WHITE
+    elif marks == "a tape":
+        floor[250:, 240:260] = WHITE
+    else:
+        floor[200:230, np.arange(512) % 64 < 16] = 0, 255, 0
+    assert watch(segmenter, floor, zone("low", "green", LOW))[1] is None
 
 
 @pytest.mark.one_stack

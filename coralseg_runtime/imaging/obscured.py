@@ -13,12 +13,16 @@ import numpy as np
 LEAST_HW = (128, 128)  # a larger picture tells it no more
 _MARGIN = 12  # the top and bottom tenths are no sign of a scene, as cameras print the time there
 
-_BURNT_OUT = 247
+_BURNT_OUT = 242
 _LEAST_UNLIT, _MOST_UNLIT = 11, 22  # a picture with nine tenths below this has no light
-_MOST_BLACK = 15  # in one that has
+_MOST_BLACK = 22  # in one that has
 _BLACK_SHARE = 0.1  # both rise with the brightest parts, by this share of their level
-_PATCH, _FLAT = np.ones((5, 5), np.uint8), 6  # a shadow that is smaller or varies more is a scene
+_PATCH, _FLAT = np.ones((5, 5), np.uint8), 7  # a shadow that is smaller or varies more is a scene
 _MOST_BLIND = 0.98  # of the cells
+
+_CARD_LEVELS, _CARD_SHARE = 9, 0.8  # so much of a card lies within so few levels; of a scene, less
+_INK = 64  # the contrast of its writing
+_LEAST_STROKE_EDGES = 6  # in one row of that
 
 _LEAST_FEATURE = 2.0
 _NOISE_FEATURE = 0.7  # the most that noise makes of a cell, for each level of it
@@ -43,9 +47,11 @@ def sight_of(image: np.ndarray, is_turned: bool = False) -> Sight:
     colors = cv2.resize(image, LEAST_HW, interpolation=cv2.INTER_NEAREST)
     colors = cv2.transpose(colors) if is_turned else colors
     grey = cv2.cvtColor(colors, cv2.COLOR_RGB2GRAY)  # red and blue may as well change places
-    blind = _blind_cells(_halved(grey), peak=cv2.norm(colors, cv2.NORM_INF))
+    cells = _halved(grey)
+    darker = cv2.calcHist([cells], [0], None, [256], [0, 256]).cumsum()  # cells, for each level
+    blind = _blind_cells(cells, darker, peak=cv2.norm(colors, cv2.NORM_INF))
     blind = cv2.transpose(blind) if is_turned else blind
-    if cv2.countNonZero(blind) > _MOST_BLIND * blind.size:
+    if cv2.countNonZero(blind) > _MOST_BLIND * blind.size or _is_card(colors, grey, darker):
         return Sight(True, False, blind > 0)
     middle = grey[_MARGIN:-_MARGIN]
     edges = cv2.absdiff(middle, cv2.blur(middle, (3, 3)))[1:-1, 1:-1]
@@ -61,9 +67,18 @@ def sight_of(image: np.ndarray, is_turned: bool = False) -> Sight:
     return Sight(False, sharpest < _LEAST_EDGE * levels + from_noise, blind > 0)
 
 
-def _blind_cells(cells: np.ndarray, peak: float) -> np.ndarray:
+def _is_card(colors: np.ndarray, grey: np.ndarray, darker: np.ndarray) -> bool:
+    """Whether it is one even colour with some white or black writing, such as "NO SIGNAL"."""
+    if (darker[_CARD_LEVELS:] - darker[:-_CARD_LEVELS]).max() < _CARD_SHARE * darker[-1]:
+        return False
+    layers = grey, colors.min(axis=2)  # a coloured thing on a plain floor changes only one
+    steps = np.minimum(*(cv2.absdiff(layer[:, 1:], layer[:, :-1]) for layer in layers))
+    edges = np.count_nonzero(steps > _INK, axis=1)  # in each row
+    return edges.max() >= _LEAST_STROKE_EDGES and np.count_nonzero(edges) < len(edges) / 2
+
+
+def _blind_cells(cells: np.ndarray, darker: np.ndarray, peak: float) -> np.ndarray:
     """At dusk all is dim, so black is judged against the rest. A lamp or a clock lights nothing."""
-    darker = cv2.calcHist([cells], [0], None, [256], [0, 256]).cumsum()
     most, bright = darker.searchsorted([0.9 * cells.size, 0.98 * cells.size]).tolist()
     unlit = min(max(_BLACK_SHARE * peak, _LEAST_UNLIT), _MOST_UNLIT)
     if most <= unlit:
