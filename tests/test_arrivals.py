@@ -154,6 +154,9 @@ def test_a_reload_keeps_counts_and_brings_no_arrival(wall):
             feed.push(picture("C", ((x - 10, 10, x + 10, 80), GREEN)), captured_at=now + step / 20)
             events += [(event.kind, event.name) for event in stream.poll(30).events]
         assert stream.lines == {"door": {"in": 1, "out": 0}, "l14": {"in": 0, "out": 0}}
+        for lines in ([], [door]):  # with no frame in between
+            core_of(stream).watcher.watch([gate], lines)
+        assert stream.lines == {"door": {"in": 0, "out": 0}}
     assert events == [("occupied", "gate"), ("in", "door"), ("in", "l3")]
 
 

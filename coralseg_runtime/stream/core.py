@@ -96,7 +96,7 @@ class StreamCore(ABC):
 
     @property
     def lines(self) -> dict[str, dict[str, int]]:
-        return self.watcher.lines_as_of(self.findings)
+        return self.watcher.line_counts
 
     @property
     def health(self) -> Health:

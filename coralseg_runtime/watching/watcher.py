@@ -12,7 +12,7 @@ from ..freshness import longest_gap_s
 from ..ground import Ground
 from ..imaging.obscured import LEAST_HW, Sight, sight_of
 from ..labels.classes import Classes
-from ..lines import IN, OUT, Line
+from ..lines import Line
 from ..results.result import ALL_BLIND, Findings, LineStatus, Result, wall_time
 from ..results.scene import Scene
 from ..system.log_once import LogOnce
@@ -57,6 +57,10 @@ class Watcher:
     @property
     def lines(self) -> dict[str, Line]:
         return {name: watch.line for name, watch in self._lines.items()}
+
+    @property
+    def line_counts(self) -> dict[str, dict[str, int]]:
+        return {name: dict(watch.counts) for name, watch in self._lines.items()}
 
     def set_ground(self, ground: Ground | None) -> None:
         """Raises UsageError, and then changes nothing."""
@@ -129,13 +133,6 @@ class Watcher:
             for kind, name, label, track_id in happenings
         )
         return Result(scene, self._camera, findings, events)
-
-    def lines_as_of(self, found: Findings) -> dict[str, dict[str, int]]:
-        """The counts of today's lines."""
-        return {
-            name: dict(found.lines[name].counts) if name in found.lines else {IN: 0, OUT: 0}
-            for name in self._lines
-        }
 
     def zones_as_of(self, found: Findings, age_s: float) -> dict[str, ZoneStatus]:
         """Today's zones, as far as findings of that age can tell of them."""
