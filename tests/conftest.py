@@ -96,3 +96,20 @@ def small_base():
         missing("needs the real models in ../shared/data")
     with BaseModel(SMALL_BASE, "cpu") as base:
         yield base
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from preview_support import chromium  # which imports the server
+
+    with chromium() as page:
+        yield page
+
+
+@pytest.fixture
+def page(browser):
+    """An error in a script fails the test."""
+    yield browser
+    browser.driver.get("about:blank")
+    log = browser.driver.get_log("browser")
+    assert not [entry for entry in log if entry["source"] != "network"]

@@ -202,16 +202,26 @@ class Page:
         shot = Image.open(io.BytesIO(self.find("#stage").screenshot_as_png))
         return shot.convert("RGB").getpixel((int(x * shot.width), int(y * shot.height)))
 
+    def drag(self, *path):
+        """Press the mouse on the picture, move it along these shares, and let go."""
+        kinds = ["mousePressed", *["mouseMoved"] * (len(path) - 1), "mouseReleased"]
+        for kind, place in zip(kinds, self._places([*path, path[-1]])):
+            event = {"type": kind, "button": "left", "clickCount": 1, **place}
+            self.driver.execute_cdp_cmd("Input.dispatchMouseEvent", event)
+
     def touch(self, *path):
         """Put a finger on the picture, move it along these shares, and lift it."""
-        box = self.run("return document.getElementById('stage').getBoundingClientRect()")
-        points = [
-            [{"x": box["x"] + x * box["width"], "y": box["y"] + y * box["height"]}] for x, y in path
-        ]
+        points = [[place] for place in self._places(path)]
         kinds = ["touchStart", *["touchMove"] * (len(path) - 1), "touchEnd"]
         for kind, touches in zip(kinds, [*points, []]):
             event = {"type": kind, "touchPoints": touches}
             self.driver.execute_cdp_cmd("Input.dispatchTouchEvent", event)
+
+    def _places(self, path):
+        box = self.run("return document.getElementById('stage').getBoundingClientRect()")
+        return [
+            {"x": box["x"] + x * box["width"], "y": box["y"] + y * box["height"]} for x, y in path
+        ]
 
 
 @contextlib.contextmanager

@@ -44,7 +44,7 @@ def stored():
 
 
 def test_a_kill_loses_nothing_and_the_same_command_carries_on(start):
-    command = (*TEACH, "--input", rooms(), "--serve", 0)
+    command = (*TEACH, "--input", rooms(), "--size", "320x240", "--serve", 0)
     process = start(*command)
     before = Painter.of(process).paint_floor("Küchen boden")
     process.kill()
@@ -55,7 +55,9 @@ def test_a_kill_loses_nothing_and_the_same_command_carries_on(start):
     assert painter.state() == {**before, "can_undo": False}
     live = painter.picture("/live.jpg?at=1")
     assert is_tinted(live[200, 160]) and np.abs(live[:80] - room(1)[:80].astype(int)).mean() < 10
-    assert "--model floor_edgetpu.tflite" in painter.do("save")["saved"]
+    assert painter.picture("/live.jpg?at=1&side=80").shape == (60, 80, 3)
+    run = "coralseg-run --model floor_edgetpu.tflite --input rooms --size 320x240"
+    assert painter.do("save")["saved"] == run
     assert painter.stroke(1, [(0.5, 0.6)])["saved"] is None
     process.stop()
     assert "in no model yet" in process.err

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from painting_support import ON_FLOOR, ON_WALL, is_tinted, painting, room, stored_mask
-from preview_support import HOSTILE, Camera, Relay, chromium
+from preview_support import HOSTILE, Camera, Relay
 from support import free_port, wait_for
 
 from coralseg_runtime.sources import open_source
@@ -14,29 +14,10 @@ from coralseg_runtime.sources import open_source
 pytestmark = [pytest.mark.one_stack, pytest.mark.usefixtures("data")]
 
 BETWEEN_STROKES = (0.5, 0.93)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as page:
-        yield page
-
-
-@pytest.fixture
-def page(browser):
-    yield browser
-    browser.driver.get("about:blank")
-    assert not [e for e in browser.driver.get_log("browser") if e["source"] != "network"]
-
-
-def drag(page, *path):
-    """Press the mouse on the picture, move it along these shares, and let go."""
-    box = page.run("return document.getElementById('stage').getBoundingClientRect()")
-    kinds = ["mousePressed", *["mouseMoved"] * (len(path) - 1), "mouseReleased"]
-    for kind, (x, y) in zip(kinds, [*path, path[-1]]):
-        place = {"x": box["x"] + x * box["width"], "y": box["y"] + y * box["height"]}
-        event = {"type": kind, "button": "left", "clickCount": 1, **place}
-        page.driver.execute_cdp_cmd("Input.dispatchMouseEvent", event)
+HAS_STROKES = (
+    "const canvas = document.getElementById('strokes');"
+    "return canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height).data.some(Boolean)"
+)
 
 
 def advised(page, words):
@@ -59,17 +40,17 @@ def test_from_nothing_to_a_model_with_a_mouse(page, small_base):
     with painting(small_base) as painter:
         page.open(painter.port)
         keep_and_name(page, HOSTILE)
-        drag(page, *ON_FLOOR)
+        page.drag(*ON_FLOOR)
         advised(page, "Choose “Something else”")
         assert not page.find("#save").is_enabled() and not is_tinted(page.pixel(*BETWEEN_STROKES))
         press(page, "#classes > :last-child")
-        drag(page, *ON_WALL)
+        page.drag(*ON_WALL)
         wait_for(lambda: is_tinted(page.pixel(*BETWEEN_STROKES)))
 
         medium = (stored_mask()[:, 160] == 1).sum()
         press(page, "#eraser")
         press(page, "#sizes > :first-child")
-        drag(page, (0.5, 0.8))
+        page.drag((0.5, 0.8))
         wait_for(lambda: 0 < (stored_mask()[:, 160] == 1).sum() < medium)
         press(page, "#undo")
         wait_for(lambda: (stored_mask()[:, 160] == 1).sum() == medium)
@@ -92,7 +73,6 @@ def test_a_phone_paints_on_a_camera_and_knows_when_it_is_not_live(page, small_ba
         page.open(relay.port, "?token=guess", size=(360, 740))
         wait_for(lambda: "wrong" in page.text("#login-error"))
         page.find("#token").send_keys("a+b&é\n")
-        wait_for(lambda: page.run("return document.querySelector('#main')?.hidden === false"))
         keep_and_name(page, "floor")
         page.touch(*ON_FLOOR)
         press(page, "#classes > :last-child")
@@ -102,8 +82,11 @@ def test_a_phone_paints_on_a_camera_and_knows_when_it_is_not_live(page, small_ba
 
         press(page, "#keep")
         wait_for(lambda: page.run("return document.querySelectorAll('#strip button').length") == 2)
+        assert not page.run(HAS_STROKES)
         press(page, "#strip > :first-child")
-        wait_for(lambda: "frames/1/" in page.find("#picture").get_attribute("src"))
+        wait_for(lambda: page.run(HAS_STROKES))
+        assert "token=" not in page.driver.page_source + page.driver.current_url
+        assert 0 < page.find("#live").get_property("naturalWidth") < room().shape[1]
         assert page.run("return document.documentElement.scrollWidth") == 360
 
         relay.is_stalled = True
@@ -116,8 +99,10 @@ def test_a_stroke_made_while_the_command_is_down_is_not_lost(page, small_base):
     with painting(small_base, address=str(port)):
         page.open(port)
         keep_and_name(page, "floor")
-    drag(page, *ON_FLOOR)
+    page.drag(*ON_FLOOR)
     wait_for(lambda: "not answering" in page.text("#warning"))
-    with painting(small_base, address=str(port)):
+    with painting(small_base, address=str(port), token="new"):
+        wait_for(page.find("#token").is_displayed)
+        page.find("#token").send_keys(f"http://board:{port}/?token=new\n")
         advised(page, "Something else")
     assert stored_mask()[192, 160] == 1

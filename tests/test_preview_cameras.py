@@ -178,7 +178,7 @@ def test_an_error_in_a_route_is_logged_once_without_the_token(colors, monkeypatc
         wait_for(lambda: "/stream.mjpg" in caplog.text)
         video.close()
     assert [r.getMessage() for r in caplog.records if r.levelno >= logging.ERROR] == [
-        f"The preview's {route} failed: ZeroDivisionError: division by zero"
+        f"The page's {route} failed: ZeroDivisionError: division by zero"
         for route in ("/snapshot.jpg", "/stream.mjpg")
     ]
 

@@ -15,6 +15,7 @@ from ..app.values import class_names
 from ..errors import UsageError
 from ..sources import open_camera, open_input
 from ..sources.options import SourceOptions
+from ..system.redaction import redact
 from ..tools.teach.base_model import TEACHABLE, BaseModel
 from ..tools.teach.checking import FEWEST_PICTURES
 from ..tools.teach.teaching import TaughtModel, teach
@@ -75,7 +76,9 @@ def _paint(arguments: Namespace) -> int:
     token = arguments.token or os.environ.get("CORALSEG_TOKEN", "").strip() or None
     rotate = arguments.rotate or 0
     with BaseModel(arguments.model, arguments.device, arguments.also or ()) as base:
-        page = PaintingPage(base, source, arguments.output, arguments.serve, token, rotate)
+        page = PaintingPage(
+            base, source, arguments.output, arguments.serve, token, rotate, _run_flags(arguments)
+        )
         with closing(page):
             log.info("Open this page to paint: %s", page.url)
             if page.is_loopback:
@@ -83,6 +86,14 @@ def _paint(arguments: Namespace) -> int:
             log.info("Your work is kept in %s as you go. Ctrl-C stops.", page.folder)
             threading.Event().wait()  # a signal ends it
     return 0
+
+
+def _run_flags(arguments: Namespace) -> list[str]:
+    """A model knows only the view that it was taught, so the run must get the same."""
+    size = arguments.size and "x".join(map(str, arguments.size))
+    given = {**vars(arguments), "size": size}
+    keys = (key for key in ("camera", "input", "size", "rotate", "certificate") if given[key])
+    return [word for key in keys for word in (OPTIONS[key].flag, redact(str(given[key])))]
 
 
 def _parser() -> Parser:

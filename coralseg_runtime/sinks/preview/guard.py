@@ -8,7 +8,7 @@ import hashlib
 import logging
 import re
 from pathlib import Path
-from typing import Any, Iterable
+from typing import Any
 
 from aiohttp import web
 
@@ -18,9 +18,8 @@ from .access import Access
 
 log = logging.getLogger("coralseg")
 
-STATIC = Path(__file__).parent / "static"
-
-_PAGE_FILE_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
+_PREVIEW, _COMMON = Path(__file__).parent / "static", Path(__file__).parent / "common"
+_PAGE_FILE_TYPES = {".css": "text/css", ".js": "text/javascript"}
 _SAME_ERROR_S = 60.0  # a page retries every second, which must not fill the log
 _HEADERS = {
     "Cache-Control": "no-store",
@@ -30,17 +29,10 @@ _HEADERS = {
 }
 
 
-def guarded_application(
-    access: Access, page_files: Iterable[Path] | None = None, **options: Any
-) -> web.Application:
-    """With a page's files, by default the preview's. They hold nothing of the user's, and so need
-    no token. The HTML file is served as /, and `options` are those of `web.Application`."""
-    files = {
-        "/" if path.suffix == ".html" else f"/{path.name}": (path.read_bytes(), kind)
-        for path in page_files or STATIC.iterdir()
-        for kind in [_PAGE_FILE_TYPES.get(path.suffix)]
-        if kind
-    }
+def guarded_application(access: Access, page: Path = _PREVIEW, **options: Any) -> web.Application:
+    """`page` is a folder with main.html, page.css and page.js. Its files hold nothing of the
+    user's, and so need no token. `options` are those of `web.Application`."""
+    files = _page_files(page)
     page_headers = {"Content-Security-Policy": _content_policy(files["/"][0])}
     failures = LogOnce(_SAME_ERROR_S)
 
@@ -77,7 +69,7 @@ def guarded_application(
             is_ours = isinstance(error, CoralSegError)
             cause = str(error) if is_ours else f"{type(error).__name__}: {error}"
             if failures.is_news((request.path, type(error).__name__)):
-                log.error("The preview's %s failed: %s", request.path, cause, exc_info=not is_ours)
+                log.error("The page's %s failed: %s", request.path, cause, exc_info=not is_ours)
             raise web.HTTPInternalServerError(text="That failed. See coralseg's log.\n") from None
 
     async def add_headers(_: web.Request, response: web.StreamResponse) -> None:
@@ -93,6 +85,17 @@ def has_token(access: Access, request: web.Request) -> bool:
     scheme, _, credentials = request.headers.get("Authorization", "").partition(" ")
     bearer = credentials.strip() if scheme.lower() == "bearer" else ""
     return access.allows_token(request.query.get("token", "")) or access.allows_token(bearer)
+
+
+def _page_files(page: Path) -> dict[str, tuple[bytes, str]]:
+    """The content and type at each path. The common frame, with the token's form, goes around."""
+    files = {
+        f"/{path.name}": (path.read_bytes(), _PAGE_FILE_TYPES[path.suffix])
+        for path in (*_COMMON.iterdir(), *page.iterdir())
+        if path.suffix in _PAGE_FILE_TYPES
+    }
+    frame, main = (_COMMON / "frame.html").read_bytes(), (page / "main.html").read_bytes()
+    return {**files, "/": (frame.replace(b"<!-- main.html -->", main), "text/html")}
 
 
 def _is_from_another_site(request: web.Request) -> bool:

@@ -36,7 +36,7 @@ export function edit(kind, name = null) {
   const entry = layout[kind].find(each => each.name === name);
   const points = entry ? entry[POINTS_KEY[kind]] ?? null : [];
   change({kind, was: name, name: name ?? "", classes: entry?.classes ?? [], points, isClosed: Boolean(entry)});
-  $("editor").scrollIntoView({block: "end"});
+  $("editor").scrollIntoView({block: "start"});  // it grows downwards
 }
 
 export function showLayout(newest) {
@@ -69,7 +69,8 @@ function entriesWith({kind, was, classes, points}, name) {
 }
 
 function advice({kind, was, isClosed}, name, isInForce) {
-  if (isInForce && isClosed && drafts().length === 1) {
+  const before = drafts().at(-2), isJustOpened = before?.kind !== kind || before.was !== was;
+  if (isInForce && isClosed && isJustOpened) {
     return [`Drag a corner, or the whole of it.${kind === "zones" ? " Tap to add a corner." : ""}`];
   }
   if (isInForce) return ["Applied: coralseg is using this now.", "good"];

@@ -4,7 +4,7 @@ import {$, fill, percent, setText, showText} from "./dom.js";
 import {edit, showLayout} from "./editor.js";
 import {followEvents} from "./events.js";
 import {Link} from "./link.js";
-import {acceptToken, acceptedToken, askForToken, onTokenEntered} from "./login.js";
+import {acceptToken, askForToken, firstToken, onTokenEntered} from "./login.js";
 import {cameraState, duration, judge} from "./verdict.js";
 
 const VIEWS = [...$("views").children];
@@ -19,7 +19,7 @@ const choice = {
   camera: query.get("camera"),
   view: VIEWS.find(button => button.value === query.get("view"))?.value ?? "overlay",
   opacity: askedOpacity >= 0 && askedOpacity <= 1 ? askedOpacity : null,
-  token: query.get("token") || acceptedToken,
+  token: firstToken,
 };
 const link = new Link(choice, onNews);
 

@@ -17,6 +17,7 @@ from ....sources.base import FileSource, LiveSource
 from ....sources.pictures import read_picture
 from ....sources.view import as_upright
 from ....system.backoff import Backoff
+from .work import shrunk
 
 _LONGEST_SIDE = 1280  # well over the model's, and light enough for a phone
 _PERIOD_S = 0.1
@@ -38,10 +39,7 @@ class Footage(ABC):
         """That frame, or else the newest. Raises SourceError."""
         if number is None or number not in self._recent:
             number, image = self._read(number)
-            shrink = _LONGEST_SIDE / max(image.shape)
-            if shrink < 1:
-                size_wh = [max(1, round(side * shrink)) for side in image.shape[1::-1]]
-                image = cv2.resize(image, size_wh, interpolation=cv2.INTER_AREA)
+            image = shrunk(image, _LONGEST_SIDE)
             self._recent[number] = np.ascontiguousarray(np.rot90(image, -self._rotate // 90))
             if len(self._recent) > _MOST_REMEMBERED:
                 self._recent.popitem(last=False)

@@ -9,19 +9,19 @@ import shlex
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, Callable
+from typing import Any, Callable, Sequence
 
-import cv2
 import numpy as np
 from aiohttp import web
 from PIL import Image
 
 from ....errors import CoralSegError, UsageError
 from ...eval.labelled import UNLABELLED
+from ..saving import files_of
 from .folder import PaintedFolder
 from .footage import Footage
 from .learner import Learner, color_of
-from .work import KeptFrame, Work, as_jpeg
+from .work import KeptFrame, Work, as_jpeg, shrunk
 
 log = logging.getLogger("coralseg")
 
@@ -35,10 +35,17 @@ _FRAME = r"/frames/{number:\d{1,9}}"
 
 class PaintingRoutes:
     def __init__(
-        self, folder: PaintedFolder, footage: Footage, learner: Learner, output: Path
+        self,
+        folder: PaintedFolder,
+        footage: Footage,
+        learner: Learner,
+        output: Path,
+        run_flags: Sequence[str],
     ) -> None:
         self._folder, self._footage, self._learner, self._output = folder, footage, learner, output
-        self._saved: tuple[Work, list[Path]] | None = None
+        words = ["coralseg-run", "--model", str(files_of(output).compiled), *run_flags]
+        self._run_command = " ".join(map(shlex.quote, words))
+        self._saved: Work | None = None
         # Two threads, so that a stroke is on the disk without waiting for the model.
         self._editing, self._learning = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
 
@@ -61,7 +68,7 @@ class PaintingRoutes:
 
     @property
     def is_saved(self) -> bool:
-        return bool(self._saved and self._saved[0] == self._folder.work)
+        return self._saved == self._folder.work
 
     def close(self) -> None:
         self._learner.is_stopping = True
@@ -74,7 +81,7 @@ class PaintingRoutes:
             )
 
     async def _state(self, _: web.Request | None = None) -> web.Response:
-        work, saved = self._folder.work, self._saved
+        work = self._folder.work
         classes = [
             {
                 "id": i,
@@ -97,15 +104,17 @@ class PaintingRoutes:
                 "fps": self._footage.fps,
                 "can_undo": self._folder.can_undo,
                 "problem": self._learner.problem,
-                "saved": _run_command(saved[1]) if saved and self.is_saved else None,
+                "saved": self._run_command if self.is_saved else None,
             }
         )
 
     async def _live(self, request: web.Request) -> web.Response:
-        at = request.query.get("at", "")
-        wanted = int(at) if at.isdecimal() and len(at) < 10 else None
+        """No larger than the page shows it, which on a phone is a small share of the bytes."""
+        wanted, side = _number(request, "at"), _number(request, "side")
         number, image = await _on(self._editing, lambda: self._footage.frame(wanted))
-        response = await self._learned(lambda work: self._learner.colored_live(work, image))
+        response = await self._learned(
+            lambda work: shrunk(self._learner.colored_live(work, image), side or max(image.shape))
+        )
         response.headers["X-Frame"] = str(number)
         return response
 
@@ -169,8 +178,8 @@ class PaintingRoutes:
         await _fields(request)
         work = self._folder.work
         paths = await _on(self._learning, lambda: self._learner.save(work, self._output))
-        self._saved = work, paths
-        log.info("Saved %s. To use it: %s", ", ".join(map(str, paths)), _run_command(paths))
+        self._saved = work
+        log.info("Saved %s. To use it: %s", ", ".join(map(str, paths)), self._run_command)
         return await self._state()
 
 
@@ -181,6 +190,11 @@ async def _on(thread: ThreadPoolExecutor, job: Callable[[], Any]) -> Any:
     except CoralSegError as error:
         refusal = web.HTTPConflict if isinstance(error, UsageError) else web.HTTPServiceUnavailable
         raise refusal(text=str(error)) from None
+
+
+def _number(request: web.Request, key: str) -> int | None:
+    text = request.query.get(key, "")
+    return int(text) if text.isdecimal() and len(text) < 10 else None
 
 
 async def _fields(request: web.Request, **checks: Callable[[Any], bool]) -> list[Any]:
@@ -220,9 +234,7 @@ def _is_point(point: Any) -> bool:
 
 
 def _thumbnail(frame: KeptFrame) -> bytes:
-    image = frame.image()
-    size_wh = [1 + side * _THUMBNAIL_SIDE // max(image.shape) for side in image.shape[1::-1]]
-    return as_jpeg(cv2.resize(image, size_wh, interpolation=cv2.INTER_AREA), 80)
+    return as_jpeg(shrunk(frame.image(), _THUMBNAIL_SIDE), 80)
 
 
 def _colored_strokes(frame: KeptFrame) -> bytes:
@@ -230,7 +242,3 @@ def _colored_strokes(frame: KeptFrame) -> bytes:
     image.putpalette(_PALETTE)
     image.save(file, "PNG", transparency=UNLABELLED, compress_level=1)
     return file.getvalue()
-
-
-def _run_command(paths: list[Path]) -> str:
-    return f"coralseg-run --model {shlex.quote(str(paths[0]))} --camera 0"

@@ -129,6 +129,14 @@ def _names_read_back(work: Work) -> bool:
     return {i: entry.name for i, entry in entries.items() if i} == work.names
 
 
+def shrunk(image: np.ndarray, longest_side: int) -> np.ndarray:
+    share = longest_side / max(image.shape[:2])
+    if share >= 1:
+        return image
+    size_wh = [max(1, round(side * share)) for side in image.shape[1::-1]]
+    return cv2.resize(image, size_wh, interpolation=cv2.INTER_AREA)
+
+
 def as_jpeg(image: np.ndarray, quality: int) -> bytes:
     bgr = cv2.cvtColor(image, cv2.COLOR_RGB2BGR)
     return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()

@@ -1,7 +1,7 @@
 // The kept picture, with the model's colours and the strokes on it.
 
 import { $ } from "./dom.js";
-import { address, ask, showPicture, takeShape } from "./server.js";
+import { ask, showKept, showPicture, takeShape } from "./server.js";
 
 export const ERASER = 255;
 const MOST_POINTS = 2000;
@@ -52,8 +52,8 @@ export class Easel {
     this.frame = frame;
     if (!frame) return void (this.tags = {});
     const picture = `${frame.number}-${frame.picture}`;
+    showKept($("picture"), frame, "picture.jpg");
     if (this.changed("picture", picture)) {
-      $("picture").src = address(`frames/${frame.number}/picture.jpg`, { v: frame.picture });
       $("colored").removeAttribute("src");
       this.stored = null;
       this.draw();

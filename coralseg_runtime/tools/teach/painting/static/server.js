@@ -1,19 +1,33 @@
 // Requests to coralseg. Each rejects with an Error whose message is for the user.
 
-export const token = new URLSearchParams(location.search).get("token");
+import { acceptToken, askForToken, firstToken, onTokenEntered } from "./login.js";
+
 const GONE = "coralseg is not answering. Start the same command again, and carry on here.";
 const PATIENCE_MS = 60_000;  // a connection that the network has forgotten would wait for ever
 
 export const pause = ms => new Promise(resolve => setTimeout(resolve, ms));
-export const address = (path, query = {}) => `${path}?${new URLSearchParams(token ? { ...query, token } : query)}`;
 
-export async function ask(path, query, options) {
-  const signal = AbortSignal.timeout?.(PATIENCE_MS);
-  const response = await fetch(address(path, query), { ...options, signal }).catch(() => {
-    throw Object.assign(new Error(GONE), { isGone: true });
-  });
-  if (!response.ok) throw Object.assign(new Error(await response.text()), { status: response.status });
-  return response;
+let token = firstToken;
+onTokenEntered(entered => {
+  token = entered;
+  history.replaceState(null, "", location.pathname);  // or a reload would offer the link's old token
+});
+
+// A request that lacks the token waits for it, so nothing is lost to a restart that made a new one.
+export async function ask(path, query = {}, options = {}) {
+  for (; ; await pause(500)) {
+    const sent = token, address = `${path}?${new URLSearchParams(sent ? { ...query, token: sent } : query)}`;
+    const response = await fetch(address, { ...options, signal: AbortSignal.timeout(PATIENCE_MS) }).catch(() => {
+      throw Object.assign(new Error(GONE), { isGone: true });
+    });
+    if (response.ok) {
+      acceptToken(sent);
+      return response;
+    }
+    const text = await response.text();
+    if (response.status !== 401) throw Object.assign(new Error(text), { status: response.status });
+    if (sent === token) askForToken(sent);
+  }
 }
 
 // One at a time, so that edits keep their order and no state replaces a newer one.
@@ -33,6 +47,17 @@ export async function showPicture(image, blob) {
   image.src = URL.createObjectURL(blob);
   await image.decode().catch(() => {});  // a newer one has replaced it
   URL.revokeObjectURL(old);
+}
+
+// Fetched, so that no address holds the token. One that failed is tried again at the next call.
+export async function showKept(image, { number, picture }, file) {
+  const tag = `${number}-${picture}`;
+  if (image.dataset.tag === tag) return;
+  image.dataset.tag = tag;
+  const blob = await ask(`frames/${number}/${file}`).then(response => response.blob()).catch(() => null);
+  if (image.dataset.tag !== tag) return;
+  if (blob) await showPicture(image, blob);
+  else delete image.dataset.tag;
 }
 
 export function takeShape(box, image) {

@@ -50,11 +50,12 @@ export class Source {
         const passed = Math.floor((performance.now() - this.playing.at) / 1000 * (this.fps ?? 1));
         $("position").value = (this.playing.from + passed) % this.count;
       }
-      const at = $("position").value, wanted = `${at}-${this.lesson}`;
+      const side = Math.ceil(Math.max($("screen").clientWidth, $("screen").clientHeight) * Math.min(devicePixelRatio, 2));
+      const at = $("position").value, wanted = `${at}-${side}-${this.lesson}`;
       if (document.hidden || (this.count && wanted === shown)) continue;
       const askedAt = performance.now();
       try {
-        const response = await ask("live.jpg", this.count ? { at } : {});
+        const response = await ask("live.jpg", this.count ? { at, side } : { side });
         await showPicture($("live"), await response.blob());
         Object.assign(this, { number: +response.headers.get("X-Frame"), takenAt: askedAt, problem: null });
       } catch (error) {

@@ -3,7 +3,7 @@
 import { advice } from "./advice.js";
 import { $, fill, setText, showText } from "./dom.js";
 import { ERASER, Easel } from "./easel.js";
-import { address, ask, inTurn, pause, post, token } from "./server.js";
+import { ask, inTurn, pause, post, showKept } from "./server.js";
 import { Source } from "./source.js";
 
 const chosen = { frame: null, id: null, width: 0.04, isErasing: false, wantsColors: true, naming: null };
@@ -33,7 +33,6 @@ function render() {
   const isReady = classes.length > 1 && classes.every(each => each.painted);
   const lesson = JSON.stringify([classes, frames]);
 
-  $("main").hidden = false;
   $("main").classList.toggle("empty", !frame);
   setText($("output"), state.output);
   const [step, text] = advice(state, chosen.isErasing ? null : chosen.id);
@@ -45,12 +44,11 @@ function render() {
   $("save").classList.toggle("primary", !$("save").disabled);
   $("keep").classList.toggle("primary", !frame);
   renderTools();
-  fill($("strip"), "thumbnail", frames, (button, { number, picture }, place) => {
-    const url = address(`frames/${number}/thumbnail.jpg`, { v: picture });
-    if (button.firstChild.getAttribute("src") !== url) button.firstChild.src = url;
+  fill($("strip"), "thumbnail", frames, (button, kept, place) => {
+    showKept(button.firstChild, kept, "thumbnail.jpg");
     button.setAttribute("aria-label", `Picture ${place + 1}`);
-    button.onclick = () => choose({ frame: number });
-    press(button, number === chosen.frame);
+    button.onclick = () => choose({ frame: kept.number });
+    press(button, kept.number === chosen.frame);
   });
   easel.show(frame, lesson, chosen.wantsColors);
   source.show(state, lesson);
@@ -77,11 +75,6 @@ function renderTools() {
 }
 
 function warn(error) {
-  if (error.status === 401) {
-    $("main").hidden = true;
-    $("login").hidden = false;
-    return showText($("login-error"), token && "That token is wrong, or from an earlier start.");
-  }
   showText($("warning"), error.message);
   clearTimeout(warningTimer);
   warningTimer = setTimeout(() => showText($("warning"), null), error.isGone ? 2500 : 7000);
@@ -166,7 +159,9 @@ $("save").onclick = async () => {
   render();
 };
 
+document.title = "Teach coralseg";
+
 // Another device may be painting too.
 (async () => {
-  for (; $("login").hidden; await pause(1500)) await update(() => ask("state.json"));
+  for (; ; await pause(1500)) await update(() => ask("state.json"));
 })();

@@ -2,7 +2,8 @@
 
 import {$, recall, remember, showText} from "./dom.js";
 
-export let acceptedToken = recall("localStorage", "token");
+let acceptedToken = recall("localStorage", "token");
+export const firstToken = new URLSearchParams(location.search).get("token") || acceptedToken;
 
 function showForm(isShown) {
   $("login").hidden = !isShown;
