@@ -1,8 +1,10 @@
-"""`coralseg teach` from labelled pictures, with Coral's own model and a robot's real pictures."""
+"""`coralseg teach` from labelled pictures, with Coral's own model and a robot's real pictures.
+
+The boards' interpreter is very slow on x86, so only the tests with few inferences run on it too.
+"""
 
 import errno
 import json
-import logging
 import os
 import shutil
 from pathlib import Path
@@ -11,7 +13,7 @@ import cv2
 import numpy as np
 import pytest
 from PIL import Image
-from support import CORALSEG, DATA, RUN, call, error_of, missing, records, report_of
+from support import CORALSEG, DATA, RUN, astronaut, call, error_of, missing, records, report_of
 from teach_support import (
     FLOOR,
     LIBRARY,
@@ -69,6 +71,7 @@ def pasted_on(pairs, thing):
     return [paste(*pair, thing(random), 130, random) for pair in pairs]
 
 
+@pytest.mark.one_stack
 def test_the_command_reports_its_steps_and_scores_and_draws_a_sheet(floor):
     folder, done = floor
     names = ["floor.coralseg.json", "floor.tflite", "floor_edgetpu.tflite", "sheet.png"]
@@ -82,12 +85,14 @@ def test_the_command_reports_its_steps_and_scores_and_draws_a_sheet(floor):
     assert np.ptp(on_floor) > 50 > np.ptp(on_ceiling)
 
 
+@pytest.mark.one_stack
 def test_eval_scores_the_floor_of_five_masks_on_other_pictures(floor):
     flags = ("--model", floor[0] / "floor.tflite", "--images", LIBRARY / "check")
     report = report_of("eval", *flags, "--masks", LIBRARY / "check")
     assert report["iou"]["Road"] >= 0.88
 
 
+@pytest.mark.one_stack
 @pytest.mark.parametrize("thing", [cut_out, photo_square, plain_square])
 def test_things_on_the_floor_are_not_floor(floor, thing):
     with Segmenter(floor[0] / "floor.tflite") as segmenter:
@@ -110,6 +115,7 @@ def test_six_strokes_a_picture_teach_the_floor(caplog):
     assert "Most pixels are unlabelled" in caplog.text
 
 
+@pytest.mark.one_stack
 def test_a_kept_class_is_as_good_as_in_the_base(floor):
     with Segmenter(floor[0] / "floor.tflite") as ours, Segmenter(BASE) as base:
         assert list(ours.labels) == ["background", "Road", "person"]
@@ -117,6 +123,7 @@ def test_a_kept_class_is_as_good_as_in_the_base(floor):
     assert our_iou == pytest.approx(base_iou, abs=0.03) and our_iou > 0.5
 
 
+@pytest.mark.one_stack
 def test_a_plain_interpreter_runs_it_as_it_does_the_base(floor):
     ours, base = (
         make_interpreter(runtime_for("cpu"), path.read_bytes(), 1)
@@ -132,6 +139,7 @@ def test_a_plain_interpreter_runs_it_as_it_does_the_base(floor):
     assert (ours.get_tensor(ours.get_output_details()[0]["index"])[0] == mask).mean() > 0.9
 
 
+@pytest.mark.one_stack
 def test_the_three_files_alone_run_on_the_tpu(floor, rig, monkeypatch):
     monkeypatch.delenv("CORALSEG_MODEL_DIR")
     rgb = floors("check")[6][0]
@@ -157,8 +165,14 @@ def test_features_come_from_the_tpu(rig):
         assert iou(segmenter, "foreground", [(seen, mask)], FLOOR) > 0.9
 
 
-def test_the_same_input_gives_the_same_files_and_one_picture_gives_no_score(one, caplog):
-    caplog.set_level(logging.INFO, "coralseg")
+def test_each_interpreter_runs_taught_and_kept_classes(one):
+    taught = teach(one, one, "model", also="person", model="deeplab-pascal-dm05", device="cpu")
+    with Segmenter(taught.path, device="cpu") as segmenter:
+        assert iou(segmenter, "foreground", floors("teach")[2:3], FLOOR) > 0.9
+        assert segmenter.segment(astronaut()).coverage("person") > 0.3
+
+
+def test_the_same_input_gives_the_same_files_and_one_picture_gives_no_score(one):
     options = {"labels": ["background", "floor"], "model": "deeplab-pascal-dm05", "device": "cpu"}
     taught = teach(one, one, "out/floor", **options)
     assert taught.iou == {"background": None, "floor": None}
@@ -231,6 +245,7 @@ def test_it_never_overwrites_what_it_did_not_make(one, name):
     assert contents("out") == {name: content}
 
 
+@pytest.mark.one_stack
 def test_a_disk_that_fills_leaves_the_earlier_model_whole(floor, one, monkeypatch):
     shutil.copytree(floor[0], "out")
     sync, written = os.fsync, []

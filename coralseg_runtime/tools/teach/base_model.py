@@ -69,17 +69,18 @@ class BaseModel:
         self._requester = Requester(may_queue=True, patience_s=0.0)
 
     def features(self, rgb: np.ndarray, with_decoys: bool = False) -> Features:
-        """Decoys are for a picture that is to be learnt from, and take two more inferences."""
+        """Decoys are for a picture that is to be learnt from, and take a second inference."""
         frame = Frame(rgb, "rgb", 0, 0.0)
         scene = self._pipeline.run(lambda: frame, self._requester)
         assert scene and isinstance(scene.prediction, Grid)
         clean = scene.prediction.values
-        decoys = [np.zeros((0, clean.shape[2]), np.uint8)]
-        for copy, is_covered in cluttered(rgb) if with_decoys else ():
+        decoys = np.zeros((0, clean.shape[2]), np.uint8)
+        if with_decoys:
+            copy, is_covered = cluttered(rgb)
             cells = self.features(copy).grid.values
             # A cell that the thing left as it was would only contradict its label.
-            decoys.append(cells[is_covered & (cells != clean).any(axis=2)])
-        return Features(scene.prediction, frame.size_hw, scene.device, np.concatenate(decoys))
+            decoys = cells[is_covered & (cells != clean).any(axis=2)]
+        return Features(scene.prediction, frame.size_hw, scene.device, decoys)
 
     def close(self) -> None:
         self._pipeline.engine.close()

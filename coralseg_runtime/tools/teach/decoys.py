@@ -19,30 +19,35 @@ from ...sources.pictures import read_picture
 
 _SIDE = 513  # the model sees no more of the picture
 _CELL = 16
-_LAYOUTS = ((3, 40, 130), (2, 120, 250))  # things in a row, and their least and greatest side
 _MARGIN = 4  # a cell this near to a thing counts as part of it
 
 
-def cluttered(rgb: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Copies with things on them, and the cells that those cover. The same for the same picture."""
-    clean = cv2.resize(rgb, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
-    random = np.random.RandomState(zlib.crc32(clean.tobytes()))
-    for count, least, greatest in _LAYOUTS:
-        picture, covered, room = clean.copy(), np.zeros(clean.shape[:2], np.uint8), _SIDE // count
-        for place in itertools.product(range(count), repeat=2):
-            size = random.randint(least, greatest, 2)
-            (top, left), (height, width) = (
-                np.multiply(place, room) + random.randint(room - size),
-                size,
-            )
-            box = np.s_[top : top + height, left : left + width]
-            y, x = np.ogrid[-1 : 1 : height * 1j, -1 : 1 : width * 1j]
-            shape = x**2 + y**2 <= random.choice((1, 2))  # an oval or a box
-            surface = (_plain, _photographed, _mottled)[random.randint(3)](random)
-            picture[box][shape] = cv2.resize(surface, (width, height)).clip(0, 255)[shape]
-            covered[box] = shape
-        covered = cv2.dilate(covered, np.ones((2 * _MARGIN + 1,) * 2, np.uint8))
-        yield picture, covered[::_CELL, ::_CELL] > 0
+def cluttered(rgb: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A copy with things on it, and the cells that they cover. The same for the same picture."""
+    picture = cv2.resize(rgb, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
+    random = np.random.RandomState(zlib.crc32(picture.tobytes()))
+    covered = np.zeros((_SIDE, _SIDE), np.uint8)
+    for corner, room in _places(random):
+        height, width = size = random.randint(room * 2 // 5, room * 9 // 10, 2)
+        top, left = corner + random.randint(room - size)
+        box = np.s_[top : top + height, left : left + width]
+        y, x = np.linspace(-1, 1, height)[:, None], np.linspace(-1, 1, width)
+        shape = x**2 + y**2 <= random.choice((1, 2))  # an oval or a box
+        surface = (_plain, _photographed, _mottled)[random.randint(3)](random)
+        picture[box][shape] = cv2.resize(surface, (width, height)).clip(0, 255)[shape]
+        covered[box] = shape
+    near = cv2.dilate(covered, np.ones((2 * _MARGIN + 1,) * 2, np.uint8))
+    return picture, near[::_CELL, ::_CELL] > 0
+
+
+def _places(random: np.random.RandomState) -> Iterator[tuple[np.ndarray, int]]:
+    """Squares, by corner and side. Each half, upper and lower, has a large one and four small."""
+    half, quarter = _SIDE // 2, _SIDE // 4
+    for top in (0, half):
+        large_left, small_left = random.permutation([0, half])
+        yield np.array([top, large_left]), half
+        for offset in itertools.product((0, quarter), repeat=2):
+            yield np.add((top, small_left), offset), quarter
 
 
 def _plain(random: np.random.RandomState) -> np.ndarray:

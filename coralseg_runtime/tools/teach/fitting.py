@@ -22,7 +22,7 @@ _LIKELY, _SURE = 0.8, 0.9
 _GUESS_WEIGHT = 0.1  # against a cell that is labelled
 _NEVER = -100.0  # the score of a class with no examples
 _MOST_DECOYS = 4000
-_DECOY_WEIGHT = 0.2  # against all that is labelled; more would cost the taught classes' edges
+_DECOY_WEIGHT = 0.25  # against all that is labelled; more would cost the taught classes' edges
 
 
 @dataclass(frozen=True, eq=False)

@@ -36,12 +36,12 @@ def fit_gate(own: np.ndarray, others: np.ndarray, decoys: np.ndarray) -> Gate:
 
 
 def _limit(own: np.ndarray, decoys: np.ndarray) -> float:
-    """Well past the class's own cells, but if there is room, short of most decoys.
+    """Well past the class's own cells, but if there is room, short of nearly all decoys.
 
     Both give way for a class with few cells, which do not show how much it varies.
     """
     edge, count = max(1.0, float(np.percentile(own, 95))), len(own)
-    past_own = edge * (3.2 + (900 / count) ** 2)
-    nearest = float(np.percentile(decoys, 6)) if len(decoys) else np.inf
+    past_own = edge * (2.9 + (900 / count) ** 2)
+    nearest = float(np.percentile(decoys, 3)) if len(decoys) else np.inf
     short_of_decoys = nearest * (1 + 160 / count)
     return max(1.6 * edge, min(past_own, short_of_decoys))
