@@ -12,6 +12,7 @@ import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from urllib.parse import unquote
 
 import cv2
 import numpy as np
@@ -31,6 +32,7 @@ from coralseg_runtime.sources.view import as_upright
 from coralseg_runtime.system.child import Child
 
 WALL = DATA.parent / "faults/wall"
+CLIP_FPS = 5  # of its h264.mp4
 PASSWORD = "Pa#s/s?1@2 é"
 
 
@@ -121,13 +123,17 @@ def test_lag_follows_a_cameras_times_through_a_burst_a_restart_and_a_slow_clock(
 
 class Web(BaseHTTPRequestHandler):
     def do_GET(self):
+        self.server.asked.append(self.path)
+        if self.path[1:].isdecimal():
+            self.send_error(int(self.path[1:]), "In words of its own")
+            return
         if self.path in ("/", "/query?password=wrong"):
             self.send_response(200 if self.path == "/" else 401)
             self.send_header("Content-Type", "text/html")
             self.end_headers()
             self.wfile.write(b"<html>Welcome</html>")
             return
-        login = "Basic " + base64.b64encode(f"me:{PASSWORD}".encode()).decode()
+        login = "Basic " + base64.b64encode(f"me:{self.server.password}".encode()).decode()
         is_allowed = self.headers.get("Authorization") == login
         self.send_response(200 if is_allowed else 401)
         self.send_header("WWW-Authenticate", 'Basic realm="camera"')
@@ -153,7 +159,7 @@ class Web(BaseHTTPRequestHandler):
 def web():
     with ThreadingHTTPServer(("127.0.0.1", 0), Web) as server:
         server.place = f"me:{PASSWORD}@127.0.0.1:{server.server_port}"
-        server.jpeg = jpeg_of(astronaut())
+        server.jpeg, server.password, server.asked = jpeg_of(astronaut()), PASSWORD, []
         server.start = threading.Thread(target=server.serve_forever, daemon=True).start
         yield server
 
@@ -199,6 +205,36 @@ def test_a_bare_401_and_a_web_page_are_named(web):
     home = f"http://127.0.0.1:{web.server_port}/"
     refusal = fault_of(home + "query?password=wrong")
     assert "401" in refusal and "wrong" not in refusal and "web page" in fault_of(home)
+
+
+@pytest.mark.one_stack
+def test_other_answers_and_mistyped_addresses_are_named(web):
+    web.jpeg = cv2.imencode(".png", astronaut())[1].tobytes()
+    web.start()
+    assert "404 Not Found. Check the path" in fault_of(f"http://{web.place}/404")
+    assert "503 Service Unavailable" in fault_of(f"http://{web.place}/503")
+    assert "not a JPEG" in fault_of(f"http://{web.place}/snap.png")
+    assert "no encryption" in fault_of(f"https://{web.place}/")
+    assert "needs a port" in fault_of("tcp://127.0.0.1")
+    assert "start of its address" in fault_of(f"rstp://{web.place}/")
+
+
+@pytest.mark.one_stack
+@pytest.mark.parametrize(
+    ("typed", "password", "path"),
+    [
+        ("a/b?c=d", "a/b?c=d", "/front gate?mail=me@home&key=#1"),
+        ("50%ab", "50%ab", "/a.jpg"),
+        ("a%40b", "a@b", "/a.jpg"),
+        ("a#d", "a#d", "/a.jpg"),  # FFmpeg can take %23d for a number, and try other passwords
+    ],
+)
+def test_a_password_works_as_it_is_or_percent_encoded(web, typed, password, path):
+    web.password = password
+    web.start()
+    with frames_of(f"HTTP://me:{typed}@127.0.0.1:{web.server_port}{path}") as (_, frames):
+        assert all(itertools.islice(frames, 2))
+    assert len(web.asked) <= 6 and set(map(unquote, web.asked)) == {path}
 
 
 def test_a_network_camera_that_loses_packets_gives_no_frame(web):
@@ -248,6 +284,19 @@ def first_frame(url, **options):
 def test_rtsp_falls_back_to_udp(start, kind):
     place = rtsp_camera(start, kind, "password=a#/?1")
     assert first_frame(f"rtsp://me:a#/?1@{place}").size_hw == (360, 640)
+
+
+@pytest.mark.one_stack
+def test_a_busy_reader_that_keeps_up_with_rtsp_is_not_reconnected(start):
+    url = "rtsp://" + rtsp_camera(start)
+    first_frame(url)
+    with frames_of(url, lost_after_s=2.5) as (_, frames):
+        next(frames)
+        late_start = time.monotonic() + 0.5  # so each frame is there before it is read
+        for count in range(4 * CLIP_FPS):
+            time.sleep(max(0, late_start + count / CLIP_FPS - time.monotonic()))
+            frame = next(frames)
+        assert time.monotonic() - frame.captured_at < 2.5
 
 
 @pytest.mark.one_stack

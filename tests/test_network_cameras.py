@@ -120,6 +120,9 @@ def test_a_dead_address_fails_without_its_password(colors, capfd):
         "http://host/v.cgi?loginuse=a&loginpas=hunter2",
         "rtsp://me@example.com:hun ter2@host/x",
         "admin:hunter2@host/x",
+        "http://host:80/snap.cgi?user=a&pwd=hun@ter2",
+        "rtsp://me:hun@host/user=a_password=hun@ter2_channel=1",
+        "rtspsrc location=rtsp://host/x user-pw=hun@ter2 ! x",
         "rtspsrc user-pw='hunter 2' ! x",
     ],
 )

@@ -26,12 +26,21 @@ from .raw import RawFrame
 # Receivers load in turns. Many at once would all miss their first frame, and all start again.
 _LOADING = threading.Semaphore(2)
 _SNAPSHOTS_A_SECOND = 5.0  # where no rate is asked for
-# People leave @, /, ? and # in passwords, so a login reaches to the last @ before the query.
-_LOGIN = re.compile(r"(\w+://)([^:/]*):(.*)@")
-_QUERY = re.compile(r"(?<![:/])/[^/?@]*\?\w+=")
-_HOST_AND_PORT = re.compile(r"\w+://(\[|[\w.-]*\.[\w-]+:\d+/)")  # which a login would look like
+# People leave @, / and ? in passwords, so a login reaches to the last @ that is not in the query.
+_LOGIN = re.compile(r"([^:/]*):(.*?)@([^@]*|[^@/]+/[^@?]*\?\w+=.*)")
+# A host and its port, which would look like a login if an @ follows
+_HOST_AND_PORT = re.compile(r"\[|[\w.-]*\.[\w-]+:\d+/|[\w-]+:\d+/[^@]*\?\w+=")
 _ONLY_UDP = ("failed: 461", "Nonmatching transport")  # FFmpeg's own prefer_tcp knows only the first
-_CHECK_LOGIN = "Check the user and the password, as in rtsp://USER:PASSWORD@HOST/PATH."
+_STATUS = re.compile(r"(?:(?:OPTIONS|DESCRIBE|SETUP|PLAY) failed:|HTTP [Ee]rror) ([45]\d\d)\b")
+_CHECK_PATH = "Check the path in its address."
+_STATUSES = {
+    "400": f"Bad Request. {_CHECK_PATH}",
+    "401": "Unauthorized. Check the user and the password, as in rtsp://USER:PASSWORD@HOST/PATH.",
+    "403": "Forbidden. Check what this user may see, in the camera's settings.",
+    "404": f"Not Found. {_CHECK_PATH}",
+    "453": "Not Enough Bandwidth. It may have too many viewers.",
+    "503": "Service Unavailable. It may be starting, or have too many viewers.",
+}
 # Only these known phrases are passed on: FFmpeg may print any part of a malformed address.
 _FAULTS = {
     receiver.TOO_SLOW: "is decoded more slowly than it is sent. Use a smaller stream of it.",
@@ -41,10 +50,10 @@ _FAULTS = {
     "Save its present one, as docs/cameras.md shows.",
     "certificate verify failed": "has a certificate that is not trusted, such as a self-signed "
     "one. To trust it, save it as docs/cameras.md shows, and give the file as --certificate.",
-    "Unauthorized": f"answered 401 Unauthorized. {_CHECK_LOGIN}",
-    "rror 401": f"answered 401 Unauthorized. {_CHECK_LOGIN}",
-    "Forbidden": "answered 403 Forbidden. Check what this user may see, in the camera's settings.",
-    "Not Found": "answered 404 Not Found. Check the path in its address.",
+    "wrong version number": "has no encryption on that port. Check the port, or use http:// or "
+    "rtsp://.",
+    "Port missing": "needs a port, as in tcp://HOST:8888.",
+    receiver.NO_JPEG: "gives one picture that is not a JPEG. Use its JPEG snapshot, or its stream.",
     receiver.WEB_PAGE: "gives a web page, not pictures. Its manual has its stream's address.",
     "Connection refused": "refused the connection. Check the port, and that its stream is on.",
     "Failed to resolve": "has a name that is not known. Check it, or use the camera's IP address.",
@@ -57,12 +66,16 @@ class _TcpRefusedError(SourceError):
     pass
 
 
+class _LoginRefusedError(SourceError):
+    pass
+
+
 class NetworkCamera(PipedSource):
     first_frame_s = 15.0  # connecting, and waiting for a key frame
 
     def __init__(self, url: str, options: SourceOptions) -> None:
         super().__init__(f"Camera {redact(url)}", options)
-        self._url, self._asked = _with_quoted_login(url), AskedMode(options)
+        self._urls, self._asked = _readings(url), AskedMode(options)
         self._certificate = (
             _checked_certificate(str(options.certificate)) if options.certificate else None
         )
@@ -70,6 +83,15 @@ class NetworkCamera(PipedSource):
         self._transport, self._is_leaving = "tcp", False
 
     def frames(self, is_wanted: Callable[[], bool]) -> LiveFrames:
+        try:
+            yield from self._over_tcp_or_udp(is_wanted)
+        except _LoginRefusedError:
+            if len(self._urls) == 1:
+                raise
+            self._urls.reverse()
+            yield from self._over_tcp_or_udp(is_wanted)
+
+    def _over_tcp_or_udp(self, is_wanted: Callable[[], bool]) -> LiveFrames:
         try:
             yield from super().frames(is_wanted)
         except _TcpRefusedError:
@@ -82,7 +104,7 @@ class NetworkCamera(PipedSource):
 
     def _launch(self, descriptor: int) -> Child:
         request = receiver.Request(
-            self._url, self._transport, self._certificate, self.options.lost_after_s
+            self._urls[0], self._transport, self._certificate, self.options.lost_after_s
         )
         with _LOADING:
             if self._is_leaving:
@@ -132,20 +154,37 @@ class NetworkCamera(PipedSource):
         return frame
 
     def _explain(self, child: Child, what: str) -> SourceError:
-        if self._transport == "tcp" and any(word in child.last_words(word) for word in _ONLY_UDP):
+        words = child.last_lines()
+        if self._transport == "tcp" and any(phrase in words for phrase in _ONLY_UDP):
             return _TcpRefusedError()
         for phrase, fault in _FAULTS.items():
-            if phrase in child.last_words(phrase):
+            if phrase in words:
                 return SourceError(f"{self.name} {fault}")
+        for status in _STATUS.findall(words)[-1:]:
+            meaning = _STATUSES.get(status, "as its status. Check its address and its settings.")
+            kind = _LoginRefusedError if status == "401" else SourceError
+            return kind(f"{self.name} answered {status} {meaning}")
+        if not self._urls[0].startswith(("rtsp", "http", "tcp")):
+            return SourceError(
+                f"{self.name} {what}. Check the start of its address, such as rtsp:// or http://."
+            )
         return SourceError(f"{self.name} {what}. Check the address and the network.")
 
 
-def _with_quoted_login(url: str) -> str:
-    match = _LOGIN.match(_QUERY.split(url)[0])
-    if not match or _HOST_AND_PORT.match(url):
-        return url
-    user, password = (quote(unquote_to_bytes(part), "") for part in match.group(2, 3))
-    return f"{match[1]}{user}:{password}@{url[match.end() :]}"
+def _readings(url: str) -> list[str]:
+    """As FFmpeg needs it. There are two if a password has a %41, which may or may not mean A."""
+    scheme, _, rest = url.strip().partition("://")
+    login = None if _HOST_AND_PORT.match(rest) else _LOGIN.fullmatch(rest)
+    logins = [""]
+    if login:
+        user, password, rest = login.groups()
+        user = quote(unquote_to_bytes(user), "")
+        passwords = dict.fromkeys([unquote_to_bytes(password), os.fsencode(password)])
+        logins = [f"{user}:{quote(each, '')}@" for each in passwords]
+    place, mark, query = rest.replace(" ", "%20").partition("?")
+    if scheme.lower().startswith("http"):
+        query = query.replace("#", "%23")  # of a password, since a camera has no use for a fragment
+    return [f"{scheme.lower()}://{each}{place}{mark}{query}" for each in logins]
 
 
 def _checked_certificate(path: str) -> str:

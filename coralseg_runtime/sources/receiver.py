@@ -31,9 +31,10 @@ ENVIRONMENT = {
 HAVE_ONE, CAN_FETCH, SEND_IT, DROP_IT = b"?", b"!", b"y", b"n"
 HEADER = struct.Struct("d4s4I")  # time of capture, format, height, width, key frames, bytes
 TOO_SLOW, BEHIND, OTHER_CERTIFICATE = "too slow", "behind its times", "another certificate"
-WEB_PAGE = "gave text/html"
+WEB_PAGE, NO_JPEG = "gave text/html", "one picture of another kind"
 
-_FFMPEG_OPTIONS = "flags;low_delay|analyzeduration;500000|fpsprobesize;0"
+# With a pattern, FFmpeg would take the %23d of a password for the number of a picture.
+_FFMPEG_OPTIONS = "flags;low_delay|analyzeduration;500000|fpsprobesize;0|pattern_type;none"
 _CLOCK_ERROR = 0.002  # how much slower than ours a camera's clock may run
 _MOST_SNAPSHOT_BYTES = 32 << 20
 
@@ -95,6 +96,8 @@ def _pass_on_stream(request: Request, pipe: IO[bytes]) -> str:
     while True:
         waits = _times_waited()
         if not capture.grab():
+            if count == 1 and format_of(capture) in ("MPNG", "png "):
+                sys.exit(NO_JPEG)
             return "one picture" if is_jpeg and count == 1 else "ended" if count else "nothing"
         now, count = time.monotonic(), count + 1
         key_frames += capture.get(cv2.CAP_PROP_FRAME_TYPE) == ord("I")
@@ -102,10 +105,12 @@ def _pass_on_stream(request: Request, pipe: IO[bytes]) -> str:
         # one that did. A decoder that falls behind must not pass its frames off as new.
         if _times_waited() != waits:
             caught_up_at = now
-        lag_s = lag.of(capture.get(cv2.CAP_PROP_POS_MSEC) / 1000, now) if lag else 0.0
-        captured_at = min(caught_up_at, now - lag_s)
+        # That is only a bound. On a busy machine a frame may always be waiting, just one deep.
+        stamp_s = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+        captured_at = now - lag.of(stamp_s, now) if lag and stamp_s > 0 else caught_up_at
         if now - captured_at > request.lost_after_s:
-            print(TOO_SLOW if captured_at == caught_up_at else BEHIND, file=sys.stderr, flush=True)
+            is_too_slow = now - caught_up_at > request.lost_after_s
+            print(TOO_SLOW if is_too_slow else BEHIND, file=sys.stderr, flush=True)
             return "late"
         if _is_wanted(pipe, HAVE_ONE):
             data = capture.retrieve()[1]

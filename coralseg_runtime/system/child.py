@@ -95,6 +95,9 @@ class Child:
         marked = [line for line in lines if marker and marker in line]
         return (marked[:1] or lines[-1:] or [""])[0]
 
+    def last_lines(self) -> str:
+        return "\n".join(list(self._lines))
+
     def lines_before(self, marker: str) -> list[str]:
         """The kept lines up to one that the process has written, once that has been read."""
         with self._has_spoken:
