@@ -70,13 +70,16 @@ def test_a_cover_or_a_lamp_blinds_only_the_zone_under_it(segmenter, level):
     assert "'low'" in problem and "'high'" not in problem and not result.obscured
 
 
-@pytest.mark.parametrize("marks", ["tiles", "a tape", "a row of things"])
+@pytest.mark.parametrize("marks", ["tiles", "a tape", "a clock", "a row of things"])
 def test_a_simulators_plain_floor_is_no_card(segmenter, marks):
     floor = np.full(ROOM.shape, 100, np.uint8)
     if marks == "tiles":
         floor[:, np.arange(512) % 64 < 4] = WHITE
     elif marks == "a tape":
         floor[250:, 240:260] = WHITE
+    elif marks == "a clock":
+        floor[250:, 240:300] = 160
+        cv2.putText(floor, "2026-01-01 12:00", (10, 30), 0, 0.8, WHITE, 2)
     else:
         floor[200:230, np.arange(512) % 64 < 16] = 0, 255, 0
     assert watch(segmenter, floor, zone("low", "green", LOW))[1] is None

@@ -73,8 +73,8 @@ def _is_card(colors: np.ndarray, grey: np.ndarray, darker: np.ndarray) -> bool:
         return False
     layers = grey, colors.min(axis=2)  # a coloured thing on a plain floor changes only one
     steps = np.minimum(*(cv2.absdiff(layer[:, 1:], layer[:, :-1]) for layer in layers))
-    edges = np.count_nonzero(steps > _INK, axis=1)  # in each row
-    return edges.max() >= _LEAST_STROKE_EDGES and np.count_nonzero(edges) < len(edges) / 2
+    edges = np.count_nonzero(steps[_MARGIN:-_MARGIN] > _INK, axis=1)  # in each row
+    return bool(edges.max() >= _LEAST_STROKE_EDGES and np.count_nonzero(edges) < len(edges) / 2)
 
 
 def _blind_cells(cells: np.ndarray, darker: np.ndarray, peak: float) -> np.ndarray:
