@@ -168,6 +168,7 @@ def fault_of(url, **options):
     with pytest.raises(SourceError) as caught, frames_of(url, **options) as (_, frames):
         list(itertools.islice(frames, 300))
     assert not any(part in str(caught.value) for part in ("Pa#", "s?1", "2 é"))
+    assert type(caught.value) in (SourceError, InputError)
     return str(caught.value)
 
 

@@ -62,14 +62,6 @@ _FAULTS = {
 }
 
 
-class _TcpRefusedError(SourceError):
-    pass
-
-
-class _LoginRefusedError(SourceError):
-    pass
-
-
 class NetworkCamera(PipedSource):
     first_frame_s = 15.0  # connecting, and waiting for a key frame
 
@@ -83,20 +75,15 @@ class NetworkCamera(PipedSource):
         self._transport, self._is_leaving = "tcp", False
 
     def frames(self, is_wanted: Callable[[], bool]) -> LiveFrames:
-        try:
-            yield from self._over_tcp_or_udp(is_wanted)
-        except _LoginRefusedError:
-            if len(self._urls) == 1:
-                raise
-            self._urls.reverse()
-            yield from self._over_tcp_or_udp(is_wanted)
-
-    def _over_tcp_or_udp(self, is_wanted: Callable[[], bool]) -> LiveFrames:
-        try:
-            yield from super().frames(is_wanted)
-        except _TcpRefusedError:
-            self._transport = "udp"
-            yield from super().frames(is_wanted)
+        """A refusal may make `_explain` change the password's reading or the transport."""
+        tried = set()
+        while True:
+            tried.add((self._urls[0], self._transport))
+            try:
+                yield from super().frames(is_wanted)
+            except SourceError:
+                if (self._urls[0], self._transport) in tried:
+                    raise
 
     def interrupt(self) -> None:
         self._is_leaving = True
@@ -155,15 +142,16 @@ class NetworkCamera(PipedSource):
 
     def _explain(self, child: Child, what: str) -> SourceError:
         words = child.last_lines()
-        if self._transport == "tcp" and any(phrase in words for phrase in _ONLY_UDP):
-            return _TcpRefusedError()
+        if any(phrase in words for phrase in _ONLY_UDP):
+            self._transport = "udp"
         for phrase, fault in _FAULTS.items():
             if phrase in words:
                 return SourceError(f"{self.name} {fault}")
         for status in _STATUS.findall(words)[-1:]:
             meaning = _STATUSES.get(status, "as its status. Check its address and its settings.")
-            kind = _LoginRefusedError if status == "401" else SourceError
-            return kind(f"{self.name} answered {status} {meaning}")
+            if status == "401":
+                self._urls.reverse()
+            return SourceError(f"{self.name} answered {status} {meaning}")
         if not self._urls[0].startswith(("rtsp", "http", "tcp")):
             return SourceError(
                 f"{self.name} {what}. Check the start of its address, such as rtsp:// or http://."
