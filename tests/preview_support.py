@@ -181,7 +181,12 @@ class Page:
         self.find(selector).click()
 
     def text(self, selector):
-        return self.find(selector).text
+        """In one call, since a reload or a redraw may take the element away between two."""
+        return self.run(
+            "const found = document.querySelector(arguments[0]);"
+            "return found?.checkVisibility() ? found.innerText.trim() : ''",
+            selector,
+        )
 
     def wait_for_state(self, pattern):
         wait_for(lambda: re.fullmatch(pattern, self.text("#state")))

@@ -126,7 +126,7 @@ def test_a_script_that_failed_is_fetched_again(page, colors):
         try:
             block("*/verdict.js", "*/event.jpg*")
             page.open(server.port)
-            assert page.text("#state") == "connecting"
+            page.wait_for_state("connecting")
             block("*/event.jpg*")
             wait_for(lambda: any("event.jpg" in name for name in page.run(REQUESTS)))
         finally:
