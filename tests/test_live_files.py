@@ -38,6 +38,17 @@ def test_a_restart_moves_the_last_files_aside(run):
     assert list(map(len, lines)) == [3, 4, 5]
 
 
+def test_a_restart_moves_the_last_frames_into_a_dated_folder(run):
+    Path("out").mkdir()
+    Path("out/mine.png").write_text("the user's")
+    command = (*run, *LIVE, "--frames", 2, "--output", "out/", "--masks", "out")
+    call(*command)
+    first = {path.name: path.read_bytes() for path in Path("out").glob("0*")}
+    call(*command)
+    assert {path.name: path.read_bytes() for path in Path("out").glob("earlier-*/*")} == first
+    assert len(first) == len(list(Path("out").glob("0*"))) == 4 and Path("out/mine.png").exists()
+
+
 def test_record_erases_no_earlier_recording(segmenter):
     Path("v.mp4").write_text("earlier")
     with segmenter.stream("demo", size_wh=(64, 48)) as stream, stream.record("v.mp4"):

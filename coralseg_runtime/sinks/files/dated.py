@@ -34,6 +34,23 @@ def move_aside(path: Path) -> None:
         ) from None
 
 
+def move_frames_aside(folder: Path, suffix: str) -> None:
+    """A camera's frames are numbered from 0 in each run, so the last run's go into a subfolder."""
+    try:
+        frames = [
+            path for path in folder.iterdir() if re.fullmatch(rf"\d{{6,9}}\{suffix}", path.name)
+        ]
+        if frames:
+            aside = dated_path(folder / "earlier", max(path.lstat().st_mtime for path in frames))
+            aside.mkdir()
+            for path in frames:
+                path.rename(aside / path.name)
+    except OSError as error:
+        raise OutputError(
+            f"Cannot move the earlier frames in {folder} aside: {error.strerror}. Empty it."
+        ) from None
+
+
 class Splitting:
     """How long a run's dated files are, and how much of them it keeps, all together."""
 

@@ -37,7 +37,7 @@ def overlay_output(
     path = Path(text).expanduser()
     suffix = path.suffix.lower()
     if names_folder(text):
-        return OverlayFolder(path, names, paint)
+        return OverlayFolder(path, names, not files, paint)
     if suffix in CONTAINERS:
         if not files:
             return LiveVideo(path, paint, splitting)

@@ -16,6 +16,7 @@ from ...results.result import Result
 from ...stream.health import Health
 from ...system.memory import check_fits, reporting_memory
 from ..base import Output, Painter, blind_card
+from .dated import move_frames_aside
 from .paths import FrameNames, write_whole
 
 OUTPUT_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
@@ -70,27 +71,40 @@ class OverlayFile(Output):
         write_whole(self._path, encode_picture(picture, self._path.suffix.lower()))
 
 
-class OverlayFolder(Output):
+class FrameFolder(Output):
+    """A file for each frame."""
+
+    SUFFIX: str
+
+    def __init__(self, folder: Path, names: FrameNames, is_live: bool) -> None:
+        self._folder, self._names, self._must_make_room = folder, names, is_live
+
+    def _path_for(self, result: Result) -> Path:
+        if self._must_make_room:
+            move_frames_aside(self._folder, self.SUFFIX)
+            self._must_make_room = False
+        return self._folder / (self._names.of(result.frame) + self.SUFFIX)
+
+
+class OverlayFolder(FrameFolder):
     SUFFIX = ".jpg"
 
-    def __init__(self, folder: Path, names: FrameNames, paint: Painter) -> None:
-        self._folder, self._names, self._paint = folder, names, paint
+    def __init__(self, folder: Path, names: FrameNames, is_live: bool, paint: Painter) -> None:
+        super().__init__(folder, names, is_live)
+        self._paint = paint
 
     def write(self, result: Result) -> None:
-        path = self._folder / (self._names.of(result.frame) + self.SUFFIX)
+        path = self._path_for(result)
         _check_overlay_fits(result)
         with _making(path, result):
             write_whole(path, encode_picture(self._paint(result), self.SUFFIX))
 
 
-class MaskFolder(Output):
+class MaskFolder(FrameFolder):
     SUFFIX = ".png"
 
-    def __init__(self, folder: Path, names: FrameNames) -> None:
-        self._folder, self._names = folder, names
-
     def write(self, result: Result) -> None:
-        path = self._folder / (self._names.of(result.frame) + self.SUFFIX)
+        path = self._path_for(result)
         with _making(path, result):
             write_whole(path, encode_mask(result))
 

@@ -61,7 +61,7 @@ class FilePlan:
         path, names = Path(text).expanduser(), FrameNames(_pictures_of(files))
         self._named_for_pictures += names.in_folder(path, MaskFolder.SUFFIX)
         self._folders.append((path, citing))
-        output = MaskFolder(path, names)
+        output = MaskFolder(path, names, is_live=not files)
         output.name = f"The output {text}"
         return output
 
