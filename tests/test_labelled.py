@@ -5,6 +5,7 @@ import io
 import json
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -19,6 +20,7 @@ from coralseg_runtime.tools.eval.labelled import read_labelled, read_labelled_fo
 FLOOR, PLANT = [0, 24, 64, 24, 64, 48, 0, 48], [16, 12, 32, 12, 32, 36, 16, 36]
 TRUTH = np.zeros((48, 64), np.uint8)
 TRUTH[24:], TRUTH[12:36, 16:32] = 1, 2
+RED_FLOOR = np.uint8([(0, 0, 0), (255, 0, 0), (0, 0, 0)])[TRUTH]
 PLANT_RUNS = [780, *[24, 24] * 15, 24, 1548]
 PLANT_PACKED = "\\h0h0h000000000000000000000000000000d_1"  # as pycocotools writes those runs
 
@@ -174,12 +176,36 @@ def test_namesakes_get_the_labels_of_their_own_set():
         (TRUTH, None, ("background", "class 1", "class 2"), [0, 1, 2]),
         (np.uint8([0, 255, 0])[TRUTH], None, ("background", "foreground"), [0, 1, 0]),
         (np.uint8([0, 1, 255])[TRUTH], ["floor"], ("background", "floor"), [0, 1, 255]),
+        (RED_FLOOR, None, ("background", "foreground"), [0, 1, 0]),
+        (RED_FLOOR, ["background", "floor"], ("background", "floor"), [0, 1, 0]),
+        (TRUTH, ["Unlabeled", "floor", "plant"], ("background", "floor", "plant"), [0, 1, 2]),
     ],
 )
 def test_masks_that_carry_no_names(mask, labels, names, ids):
     pictures = read_labelled(Path("images"), write("masks/a.png", mask).parent, labels)
     assert pictures.classes.names == names
     assert np.array_equal(next(iter(pictures)).mask, np.array(ids)[TRUTH])
+
+
+def test_a_blank_mask_among_black_and_white_ones_is_unlabelled():
+    write("images/b.jpg", plain(0))
+    write("masks/a.png", np.uint8([0, 255, 0])[TRUTH])
+    write("masks/b.png", TRUTH | 255)
+    first, blank = read_labelled(Path("images"), Path("masks"))
+    assert np.array_equal(first.mask, TRUTH == 1) and (blank.mask == 255).all()
+
+
+@pytest.mark.parametrize(
+    ("mask", "words"),
+    [
+        (np.where(np.arange(64) < 3, 0, TRUTH | 255), "nearly all 255.*unlabelled.*as 1"),
+        (cv2.blur(np.uint8([0, 255, 0])[TRUTH], (5, 5)), "soft edges"),
+    ],
+)
+def test_masks_that_would_teach_the_wrong_thing_are_refused(mask, words):
+    write("masks/a.png", np.uint8(mask))
+    with pytest.raises(InputError, match=words):
+        list(read_labelled(Path("images"), Path("masks"), ["floor"]))
 
 
 def test_a_model_with_none_of_the_classes_is_refused_unless_it_has_no_names():

@@ -202,6 +202,16 @@ def test_polygons_teach(images, masks):
     assert mask.mean() == pytest.approx(0.25, abs=0.07)
 
 
+@pytest.mark.one_stack
+def test_a_name_like_a_colour_stays_a_name_and_unused_ids_are_no_classes(one, caplog):
+    Image.fromarray(floors("teach")[2][1] * 2).save(one / "0_mask.png")
+    labels = {"0": "background", "2": {"name": "#ff0000"}}
+    taught = teach(one, one, "model", labels=labels, model="deeplab-pascal-dm05", device="cpu")
+    with Segmenter(taught.path, device="cpu") as segmenter:
+        assert list(segmenter.labels) == ["background", "#ff0000"]
+    assert "not taught" not in caplog.text
+
+
 THREE = {"labels": ["background", "floor", "door"]}
 
 
@@ -219,9 +229,16 @@ THREE = {"labels": ["background", "floor", "door"]}
         (None, {"sheet": "sheet.pdf"}, UsageError, "must end in .png or .jpg"),
         (None, {"sheet": "one/0.jpg"}, UsageError, "would replace"),
         (lambda mask: mask * 0, {}, SourceError, "Nothing but background"),
+        (lambda mask: mask * 255, THREE, SourceError, "Nothing but background.*255 is unlabelled"),
+        (lambda mask: mask | 255, {}, SourceError, "nearly all 255.*unlabelled"),
         (lambda mask: mask | 255, THREE, SourceError, "Nothing is labelled.*255"),
         (lambda mask: np.where(mask, 1, 255), THREE, SourceError, "anything but 'floor'"),
-        (lambda mask: mask * 0 + np.arange(640) // 16, {}, SourceError, "holds 32.*--classes"),
+        (
+            lambda mask: mask * 0 + np.arange(640) // 16,
+            {},
+            SourceError,
+            "holds 32.*--classes.*soft",
+        ),
         (lambda mask: mask[:100], {}, SourceError, "no other picture is left"),
     ],
 )

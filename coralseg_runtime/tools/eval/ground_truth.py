@@ -9,11 +9,12 @@ import numpy as np
 
 from ...errors import InputError
 from ...labels.classes import Classes
-from ...labels.datasets import CAMVID_COLORS, CITYSCAPES_LABEL_IDS, DATASETS
+from ...labels.datasets import CAMVID_COLORS, CITYSCAPES_LABEL_IDS, DATASETS, Color
 from ...sources.pictures import open_picture
 from .shapes import WrongSizeError
 
 IGNORE = 255
+HARD_EDGES = "If the masks have soft edges, which read as many ids, save them with hard ones."
 _VOC_BORDER = (224, 224, 192)
 # Unless a class has the colour. After the first three come Cityscapes' unscored classes.
 _VOID_COLORS = (
@@ -66,6 +67,8 @@ class TruthReader:
         if values.shape[:2] != size_hw:
             raise WrongSizeError(path, values.shape, size_hw)
         if self.is_black_and_white:
+            if self._are_own and rgb.all():  # perhaps blank, and too dangerous to learn from
+                return np.full(size_hw, IGNORE, np.uint8)
             values = np.where(rgb[..., 0], self.white_id, 1 - self.white_id)
         elif values.ndim == 3:
             values = rgb[..., 0]
@@ -80,7 +83,8 @@ class TruthReader:
         if wrong.size and self._are_own:
             raise InputError(
                 f"{path} holds the id {wrong.max()}, and only 0 to {self._count - 1} have names. "
-                f"List every class, from id 0 on, and mark unlabelled pixels with {IGNORE}."
+                f"List every class, from id 0 on, and mark unlabelled pixels with {IGNORE}. "
+                + HARD_EDGES
             )
         if wrong.size:
             raise InputError(
@@ -160,6 +164,24 @@ def count_classes(paths: list[Path]) -> int:
     reader = TruthReader(Classes([""] * IGNORE, {}), None, Numbering(), are_own=True)
     masks = (reader.read(path, _load(path)[0].shape[:2]) for path in paths)
     return 1 + max(int(mask[mask != IGNORE].max(initial=0)) for mask in masks)
+
+
+def sole_color(paths: Iterable[Path]) -> Color | None:
+    """The colour of RGB masks that have one on black, and so need no palette."""
+    found: set[Color] = set()
+    for values, _, _ in map(_load, paths):
+        if values.ndim == 2:
+            return None
+        colored = values[values.any(axis=2)]
+        if len(colored):
+            found.add(tuple(colored[0].tolist()))
+            if len(found) > 1 or (colored != colored[0]).any():
+                return None
+    return next((color for color in found if len(set(color)) > 1), None)  # greys are ids
+
+
+def are_nearly_white(paths: Iterable[Path]) -> bool:
+    return all((_load(path)[1] == 255).mean() > 0.9 for path in paths)
 
 
 def _load(path: Path) -> tuple[np.ndarray, np.ndarray, bool]:

@@ -13,7 +13,14 @@ from ...labels.classes import MOST_CLASSES, Classes, fit_classes, read_entries
 from ...sources.pictures import read_picture
 from .class_names import ids_by_name, listed, object_names, shared_ids, uncovered_id
 from .formats import find_labels
-from .ground_truth import IGNORE, Numbering, TruthReader, count_classes
+from .ground_truth import (
+    IGNORE,
+    Numbering,
+    TruthReader,
+    are_nearly_white,
+    count_classes,
+    sole_color,
+)
 from .shapes import IGNORED_NAME, Outlines, Size, WrongSizeError, draw
 
 log = logging.getLogger("coralseg")
@@ -79,12 +86,14 @@ def read_labelled(images: Path, masks: Path, labels: Any = None) -> LabelledPict
             log.warning("%s names its own classes, so --labels is not used.", masks)
         return _from_outlines(found, Classes(["background", *objects], {}))
     own = None if given else _classes_beside(found)
-    classes = given or own
-    if not classes:
-        count = max(2, count_classes(list(found.values())))
-        classes = fit_classes({}, {}, count, count == 2)[0]
-        classes = Classes(["background", *classes.names[1:]], {})
-    reader = TruthReader(classes, None if own else found.values(), Numbering(), are_own=True)
+    paths = list(found.values())
+    classes = _classes_of(paths, given or own)
+    reader = TruthReader(classes, None if own else paths, Numbering(), are_own=True)
+    if reader.is_black_and_white and are_nearly_white(paths):  # or strokes of background alone
+        raise InputError(
+            f"The masks in {masks} are all or nearly all {UNLABELLED}, which marks unlabelled "
+            "pixels, and hold no class. Label the class as 1, and the background as 0."
+        )
     return _from_masks(found, classes, reader)
 
 
@@ -107,6 +116,20 @@ def read_labelled_for(
         to_model[: len(own.names)] = [ids[name] for name in own.names]
         return _from_masks(found, classes, TruthReader(own, None, numbering, True), to_model)
     return _from_masks(found, classes, TruthReader(classes, found.values(), numbering))
+
+
+def _classes_of(masks: list[Path], named: Classes | None) -> Classes:
+    color = None if named and len(named.names) > 2 else sole_color(masks)
+    if not named:
+        count = 2 if color else max(2, count_classes(masks))
+        named = Classes(["background", *fit_classes({}, {}, count, count == 2)[0].names[1:]], {})
+    first, *others = named.names
+    if not object_names([first]):  # some tools call the background "unlabeled"
+        first = "background"
+    colors = dict(enumerate(map(tuple, named.palette.tolist())))
+    if color and color not in (colors[0], colors[1]):
+        colors.update({0: (0, 0, 0), 1: color})
+    return Classes([first, *others], colors)
 
 
 def _named(labels: Any) -> Classes:

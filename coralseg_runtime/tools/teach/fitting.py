@@ -9,6 +9,7 @@ import numpy as np
 
 from ...errors import InputError
 from ...results.grid import Grid
+from ..eval.ground_truth import HARD_EDGES
 from .base_model import Features
 from .examples import Example
 from .gate import Gate, fit_gate
@@ -57,7 +58,8 @@ def fit(examples: Sequence[Example], names: Sequence[str]) -> TaughtHead:
             )
     if len(names) == 1:
         raise InputError(
-            "Nothing but background is labelled. Label the class that is to be learnt."
+            "Nothing but background is labelled. Label the class that is to be learnt. In a mask, "
+            "the classes count from 1, and 255 is unlabelled."
         )
     if present.sum() == 1:
         raise InputError(
@@ -71,7 +73,7 @@ def check_count(taught: int) -> None:
     if taught > MOST_TAUGHT:
         raise InputError(
             f"There are {taught} classes or more, and a taught model holds {MOST_TAUGHT}. "
-            "Choose some with --classes."
+            f"Choose some with --classes. {HARD_EDGES}"
         )
 
 

@@ -91,8 +91,9 @@ def read_lesson(base: BaseModel, pictures: LabelledPictures, chosen: list[int]) 
     if chosen or is_seen.all():
         return Lesson(pictures, ids, examples, kept)
 
-    if is_seen.any():
-        absent = [classes.names[i] for i, seen in zip(ids, is_seen) if not seen]
+    unseen = (i for i, seen in zip(ids, is_seen) if not seen)
+    absent = [classes.names[i] for i in unseen if classes.names[i] != f"class {i}"]
+    if absent and is_seen.any():
         log.warning("No pixel is labelled as these, so they are not taught: %s.", listed(absent))
     columns = np.append(True, is_seen)
     examples = {path: e._replace(shares=e.shares[:, columns]) for path, e in examples.items()}

@@ -98,7 +98,8 @@ def _settings_text(
     used = base.settings
     settings = {
         "version": FORMAT_VERSION,
-        "labels": all_names(base, head.names),
+        # On its own, a name such as "#ff0000" would be read as a colour.
+        "labels": [n if n[0].isalpha() else {"name": n} for n in all_names(base, head.names)],
         "normalize": used.normalize,
         "channel_order": used.channel_order,
         "fit": used.fit,
