@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Any, NamedTuple, Sequence, Tuple
 
 import cv2
@@ -49,7 +50,7 @@ def area_of(region: Any, units: str | None, size_hw: tuple[int, int]) -> Area:
         _refuse_pixels(points)
     elif units == "pixels":
         _refuse_shares(points)
-    area = _rasterize(untangled(points), units or _guess_units(points, size_hw), size_hw)
+    area = _untangled_area(points, units or _guess_units(points, size_hw), size_hw)
     if not area.pixels:  # a coverage of 0 would read as "all clear"
         raise UsageError(
             f"region {region!r} holds no pixel of the {size_hw[1]}x{size_hw[0]} frame."
@@ -125,6 +126,11 @@ def outline_of(shares: Any, size_hw: tuple[int, int]) -> np.ndarray:
     return np.rint(corners * size_hw[::-1]).astype(np.int32)
 
 
+@lru_cache(maxsize=8)  # for a program that names one region at every frame; a zone keeps its own
+def _untangled_area(points: Points, units: str, size_hw: tuple[int, int]) -> Area:
+    return _rasterize(untangled(points), units, size_hw)
+
+
 def _any_cross(edges: np.ndarray) -> bool:
     """Whether two edges each have the other's ends on their two sides."""
 
@@ -189,7 +195,6 @@ def _rasterize(points: Points, units: str, size_hw: tuple[int, int]) -> Area:
     if len(corners) == 2:
         left, top, right, bottom = np.clip(corners, 0, (width, height)).ravel().tolist()
         return Area((left, top, right, bottom), None, max(0, right - left) * max(0, bottom - top))
-    # Only its box is drawn, which is so quick that nothing need be cached.
     left, top = np.clip(corners.min(axis=0), 0, (width - 1, height - 1)).tolist()
     right, bottom = np.clip(corners.max(axis=0) + 1, 1, (width, height)).tolist()
     drawn = np.zeros((bottom - top, right - left), np.uint8)
