@@ -202,6 +202,7 @@ def test_a_video_that_ends_behind_another_tab(page, colors, patient_farewell):
             wait_for(lambda: not Server(port=urlsplit(url).port).metrics()[("coralseg_viewers",)])
             frames = 2 + len(list(stream))
             stream.close()
+    page.wait_for_state("finished")
     wait_for(lambda: page.driver.get_log("browser"))  # it has tried to reconnect
     assert page.text("#state") == "finished" and f"after {frames} frames" in page.text("#warning")
     assert page.pixel() == BLUE and not page.text("#caption")
