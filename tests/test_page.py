@@ -196,15 +196,17 @@ def test_a_video_that_ends_behind_another_tab(page, colors, patient_farewell):
         sequence = [next(stream), next(stream)][1].frame.sequence
         page.driver.get(url)
         page.wait_for_state("working")
+        page.driver.get_log("browser")  # empties it
         wait_for(lambda: page.text("#caption") == f"frame {sequence + 1} of 30")
         assert sequence > 1
         with page.hidden():
             wait_for(lambda: not Server(port=urlsplit(url).port).metrics()[("coralseg_viewers",)])
             frames = 2 + len(list(stream))
             stream.close()
+            # Coming back aborts a request, so first let it read the last answer and ask again.
+            wait_for(lambda: "/update?" in str(page.driver.get_log("browser")))
     page.wait_for_state("finished")
-    wait_for(lambda: page.driver.get_log("browser"))  # it has tried to reconnect
-    assert page.text("#state") == "finished" and f"after {frames} frames" in page.text("#warning")
+    assert f"after {frames} frames" in page.text("#warning")
     assert page.pixel() == BLUE and not page.text("#caption")
     assert not page.find("#opacity").is_enabled() and not page.find("#views button").is_enabled()
 
