@@ -1,3 +1,4 @@
+import compileall
 import os
 from types import SimpleNamespace
 
@@ -7,7 +8,13 @@ import tiny_models
 from PIL import Image
 from support import DATA, RUN, Process, missing, need, stripes
 
+import coralseg_runtime
 from coralseg_runtime import Segmenter
+
+
+def pytest_sessionstart():
+    """Under PYTHONDONTWRITEBYTECODE, each of the tests' many commands would compile the package."""
+    compileall.compile_dir(coralseg_runtime.__path__[0], quiet=2)
 
 
 @pytest.fixture(autouse=True)
