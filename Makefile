@@ -9,7 +9,7 @@ ROS_VENV ?= .tools/ros
 # setuptools gives every editable install a notice of ten lines.
 INSTALL_EDITABLE = PYTHONWARNINGS='ignore:Editable installation' $(VENV)/bin/python -m pip install --quiet --editable
 
-.PHONY: demo test test-install test-ros test-arm test-boot count-arm lint soak figures figures-teach
+.PHONY: demo test test-install test-libedgetpu test-ros test-arm test-boot count-arm lint soak figures figures-teach
 
 demo: $(VENV)/installed
 	$(VENV)/bin/coralseg-run --demo --frames 90 --output demo.mp4
@@ -20,6 +20,9 @@ test: $(VENV)/installed-test
 
 test-install: $(VENV)/installed-test
 	$(VENV)/bin/python -m pytest -m builds $(ARGS)
+
+test-libedgetpu: $(VENV)/installed-test
+	$(VENV)/bin/python -m pytest tests/libedgetpu/*_checks.py $(ARGS)
 
 test-ros:
 	$(MAKE) $(ROS_VENV)/installed-test PYTHON=$(ROS_PYTHON) VENV=$(ROS_VENV)

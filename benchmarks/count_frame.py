@@ -16,11 +16,11 @@ import stand_ins
 from support import DATA, load
 
 from coralseg_runtime import Ground, Segmenter
+from coralseg_runtime.features.bench.baselines import OpenCvLoop, PycoralRecipe
+from coralseg_runtime.features.bench.stopwatch import Stopwatch
 from coralseg_runtime.imaging import kernel
 from coralseg_runtime.model.catalogue import catalogue
 from coralseg_runtime.model.loading import load_model
-from coralseg_runtime.tools.bench.baselines import OpenCvLoop, PycoralRecipe
-from coralseg_runtime.tools.bench.stopwatch import Stopwatch
 
 PICTURES = {
     "deeplab-cityscapes": DATA / "images/cityscapes_segmentation.bmp",

@@ -38,7 +38,7 @@ def frame_of(model, keywords):
         picture[top:bottom, left:right] = 0, 255, 0
     zones = [Zone("path", 1, ZONE, max_age_s=600)]
     with Segmenter(model, labels=["floor", "person", "car"], threads=1) as segmenter:
-        stream = segmenter.stream(feed, zones=zones, **keywords)
+        stream = segmenter.stream(feed, zones=zones, frozen_after_s=0, **keywords)
         feed.push(picture)
         assert len(stream.poll(600).regions("person")) == 10
         return per_frame(lambda _: (feed.push(picture), stream.poll(600)))

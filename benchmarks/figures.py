@@ -1,4 +1,4 @@
-"""Measures the figures in docs/measurements.md: `make figures`, or `make figures ARGS=stream`.
+"""Measures the figures in benchmarks/README.md: `make figures`, or `make figures ARGS=stream`.
 
 Needs ../shared/data. The TPU and camera are the stand-ins, so the TPU figures are simulated.
 """
@@ -23,10 +23,10 @@ from support import CORALSEG, DATA, RUN, call, load, save_video
 
 from coralseg_runtime import DeviceError, Segmenter
 from coralseg_runtime.engine.runtime import runtime_for
+from coralseg_runtime.features.bench.baselines import PycoralRecipe
+from coralseg_runtime.features.bench.stopwatch import Stopwatch
 from coralseg_runtime.model.catalogue import catalogue
 from coralseg_runtime.model.loading import load_model
-from coralseg_runtime.tools.bench.baselines import PycoralRecipe
-from coralseg_runtime.tools.bench.stopwatch import Stopwatch
 
 PICTURES = {
     "deeplab-pascal": DATA / "images/bird_segmentation.bmp",

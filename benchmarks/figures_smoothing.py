@@ -1,11 +1,12 @@
-"""Measures `smooth=True` for docs/measurements.md: `make figures ARGS=smoothing`. Real models, on the CPU."""
+"""Measures `smooth=True` for benchmarks/README.md: `make figures ARGS=smoothing`. Real models, on the CPU."""
 
 import cv2
 import numpy as np
 from support import DATA, load
 
 from coralseg_runtime import Segmenter
-from coralseg_runtime.watching.smoother import Smoother
+from coralseg_runtime.core.segmenter import description_of
+from coralseg_runtime.features.smoothing.stage import Smoother
 
 CASES = [
     ("deeplab-cityscapes", "images/cityscapes_segmentation.bmp", True),
@@ -22,11 +23,12 @@ def with_noise(pictures, sigma):
 
 def masks(segmenter, pictures):
     """Plain and smoothed, from one inference each."""
-    smoother, plain, smoothed = Smoother(None), [], []
+    smoother, plain, smoothed = Smoother(None, description_of(segmenter)), [], []
     for number, picture in enumerate(pictures):
-        scene = segmenter.segment(picture)._scene
-        plain.append(scene.mask)
-        smoothed.append(smoother.smooth(scene, number / 30).mask)
+        result = segmenter.segment(picture)._result
+        plain.append(result.prediction.mask(picture.shape[:2]))
+        smoother.update(result, number / 30, 0)
+        smoothed.append(result.mask)
     return np.array(plain)[SETTLED:], np.array(smoothed)[SETTLED:]
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from coralseg_runtime import Ground, Segmentation, Segmenter
-from coralseg_runtime.tools.eval.labelled import read_labelled
+from coralseg_runtime.features.labelled.labelled import read_labelled
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 GROUND = Ground(height_m=0.5, pitch_deg=12, fov_deg=70, free="Road", max_range_m=5)

@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any
 from urllib.request import Request, urlopen
 
-from coralseg_runtime.sources import open_input
-from coralseg_runtime.tools.teach.base_model import BaseModel
-from coralseg_runtime.tools.teach.painting.page import PaintingPage
+from coralseg_runtime.core.sources import open_input
+from coralseg_runtime.features.teach.base_model import BaseModel
+from coralseg_runtime.features.teach.painting.page import PaintingPage
 
 KEPT = (1, 5, 20, 60)
 STROKES = 5

@@ -14,7 +14,7 @@ import tiny_models
 from support import plain
 
 from coralseg_runtime import Segmenter
-from coralseg_runtime.tools.bench.stopwatch import child_pids, usage
+from coralseg_runtime.features.bench.stopwatch import child_pids, usage
 
 FRAMES, FAULTS = 10_000, 50
 KINDS = ("tpu_abort", "tpu_error", "tpu_hang", "camera_absent", "tpu_count")

@@ -33,6 +33,7 @@ mqtt: 'mqtt://{user}:{password}@127.0.0.1:{broker}'
 node: wall
 events: events
 keep: {keep}
+mqtt_snapshots: true
 max_fps: 5
 zones:
   gate: {{classes: green, above: 0.5, hold_s: 0.5}}

@@ -1,7 +1,9 @@
 """Teaching's figures. Needs ../shared/data.
 
-    PYTHONPATH=tests python benchmarks/teach_figures.py [floor] [places] [also] [thin] [cost]
+    PYTHONPATH=tests python benchmarks/teach_figures.py [floor] [steady] [places] [also] [thin] [cost]
+    PYTHONPATH=tests python benchmarks/teach_figures.py steady FOLDER
 
+FOLDER has another set's pictures as N.jpg, and N_mask.png with 1 for its surface.
 count.sh runs the part "instructions" on the emulated Cortex-A53.
 """
 
@@ -25,6 +27,7 @@ from teach_support import (
     floors,
     iou,
     library,
+    pairs_in,
     paste,
     photo_square,
     plain_square,
@@ -33,6 +36,7 @@ from teach_support import (
     strokes,
     views,
     voc,
+    with_cable,
 )
 
 from coralseg_runtime import Segmenter, teach
@@ -72,9 +76,50 @@ def print_floor():
     report("One mask", taught(five[2:3]))
     for _ in range(3):
         report("Six strokes each", taught([(rgb, strokes(mask, random)) for rgb, mask in five]))
-    for _ in range(3):
-        mixed = [(five + check)[n] for n in random.permutation(len(five + check))]
-        report("Five masks drawn by lot", taught(mixed[:5]), mixed[5:])
+
+
+def print_steady(pairs=None):
+    """The first five teach. Then come 17 draws of five, each checked on all the others."""
+    pairs, random = pairs or floors("teach") + floors("check"), np.random.RandomState(0)
+    floor, check = taught(pairs[:5]), [(rgb, mask == FLOOR) for rgb, mask in pairs[5:]]
+    things = {
+        "a cable": [with_cable(rgb, mask, 8, random) for rgb, mask in check],
+        "plain squares": [
+            paste(rgb, mask, plain_square(random), side * len(rgb) // 640, random)
+            for rgb, mask in check
+            for side in SIDES
+        ],
+        "walls from close by": [close_up(*pair, left) for pair in pairs[5:] for left in (0, 0.6)],
+    }
+    print(f"IoU {iou(floor, 'foreground', pairs[5:], FLOOR):.3f}", end=", ")
+    print(f"columns with a false hole {share_with_holes(floor, check):.0%}")
+    for name, pictures in things.items():
+        print(f"Called floor, of {name}: {share_called_floor(floor, pictures):.1%}")
+    random, scores = np.random.RandomState(1), []
+    for _ in range(17):
+        mixed = [pairs[n] for n in random.permutation(len(pairs))]
+        scores.append(iou(taught(mixed[:5]), "foreground", mixed[5:], FLOOR))
+    print(f"17 draws: {sum(s >= 0.88 for s in scores)} reach 0.88, mean {np.mean(scores):.3f}")
+
+
+def close_up(rgb, mask, left):
+    """An upper corner of the picture, enlarged, and its pixels that are not floor."""
+    height, width = mask.shape
+    part = np.s_[height // 20 : height * 9 // 20, int(left * width) : int((left + 0.4) * width)]
+    return cv2.resize(rgb[part], (width, height)), cv2.resize(
+        mask[part], (width, height), interpolation=0
+    ) == 0
+
+
+def share_with_holes(segmenter, pairs):
+    """Of the columns with floor, those where some is missed 15 pixels of 640 or more inside it."""
+    holed = all_columns = 0
+    for rgb, floor in pairs:
+        square = np.ones((2 * round(15 * len(rgb) / 640) + 1,) * 2)
+        inside = cv2.erode(floor.view(np.uint8), square) > 0
+        holed += (inside & (segmenter.segment(rgb).mask != FLOOR)).any(axis=0).sum()
+        all_columns += inside.any(axis=0).sum()
+    return holed / all_columns
 
 
 def print_places():
@@ -106,15 +151,6 @@ def print_also():
     print(f"Person IoU: {our_iou:.3f} with --also person, {base_iou:.3f} from the base model")
 
 
-def with_cable(rgb, floor, width, random):
-    """A dark, winding line drawn over the floor."""
-    columns = np.arange(0, 641, 8)
-    rows = random.uniform(450, 570) + 50 * np.sin(columns / 110 + random.uniform(0, 6))
-    points = np.column_stack([columns, rows]).astype(np.int32)
-    cable = cv2.polylines(np.zeros_like(floor), [points], False, 1, width) & floor
-    return np.where(cable[..., None], np.uint8((20, 20, 25)), rgb), cable
-
-
 def print_thin():
     random, floor = np.random.RandomState(0), taught(classes="Road")
     for width in WIDTHS:
@@ -122,7 +158,8 @@ def print_thin():
             [with_cable(*pair, width, random) for pair in floors(part)]
             for part in ("teach", "check")
         )
-        missed = share_called_floor(floor, [(rgb, cable > 0) for rgb, cable in check])
+        missed = share_called_floor(floor, check)
+        five = [(rgb, cable.view(np.uint8)) for rgb, cable in five]
         learnt = iou(taught(five), "foreground", check, 1)
         print(f"A cable {width} pixels wide: IoU {learnt:.2f} if taught, {missed:.0%} called floor")
 
@@ -159,7 +196,9 @@ def main():
     os.environ["CORALSEG_MODEL_DIR"] = str(DATA / "coral")
     if sys.argv[1:] == ["instructions"]:
         return print_instructions()
-    parts = {"floor": print_floor, "places": print_places}
+    if sys.argv[1:2] == ["steady"] and os.path.isdir(sys.argv[-1]):
+        return print_steady(pairs_in(Path(sys.argv[-1])))
+    parts = {"floor": print_floor, "steady": print_steady, "places": print_places}
     parts.update(also=print_also, thin=print_thin, cost=print_cost)
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -1,10 +1,11 @@
 """The cost of a whole run over all its processes, beside that of opencv_loop.py.
 
     PYTHONPATH=tests python benchmarks/whole_run.py [mjpeg] [viewer] [yuyv] [memory] [start]
+                                                    [keys] [h264] [sparse]
 
 The job is Cityscapes on the stand-in TPU, with one zone and a JSON line for each result. A result's
 cost is in CPU time, or under count.sh in a Cortex-A53's instructions. Needs ../shared/data, and
-for `memory` and `start` ffmpeg and mediamtx.
+for the H.264 cameras, from `memory` on, ffmpeg and mediamtx.
 """
 
 import contextlib
@@ -34,6 +35,10 @@ IS_COUNTING = "COUNT_FILE" in os.environ
 # Frames come so slowly that each is used, and that the counter sees one thread at a time.
 FPS, RESULTS, UNIT = (1, 8, "million instructions") if IS_COUNTING else (10, 60, "ms of CPU")
 CROWD = 32  # cameras
+H264_CASES = {"keys": (1, 1), "h264": (2, 1), "sparse": (2, 4)}  # max_fps, and s between key frames
+CLIP_S = 4
+# The camera and max_fps both, so that an emulator keeps up. A busy machine needs more.
+SLOWED = int(os.environ.get("SLOWED", 10 if IS_COUNTING else 1))
 ONE_THREAD = {"OPENCV_FOR_THREADS_NUM": "1", "OPENBLAS_NUM_THREADS": "1"}  # pools spin when idle
 
 
@@ -108,13 +113,16 @@ def view(port, viewed):
         viewed.extend(part.count(b"image/jpeg") for part in iter(lambda: link.recv(1 << 20), b""))
 
 
-def mjpeg_camera():
+def street_jpegs():
     """The street, with noise that makes it 150 kB at quality 80, and keeps it from being frozen."""
     bgr = cv2.resize(cv2.imread(str(STREET)), (1920, 1080))
     noises = np.random.RandomState(0).normal(0, 1.5, (2, 1080, 1920, 1))
     pictures = np.clip(bgr + noises, 0, 255).astype(np.uint8)
-    jpegs = [cv2.imencode(".jpg", p, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes() for p in pictures]
-    listener = socket.create_server(("127.0.0.1", 0))
+    return [cv2.imencode(".jpg", p, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes() for p in pictures]
+
+
+def mjpeg_camera():
+    jpegs, listener = street_jpegs(), socket.create_server(("127.0.0.1", 0))
 
     def send():
         with listener, listener.accept()[0] as link, contextlib.suppress(OSError):
@@ -146,11 +154,13 @@ def yuyv(rig, contender):
 
 
 @contextlib.contextmanager
-def h264_camera(size, bit_rate):
-    clip = f"{size}.mp4"
+def h264_camera(size, bit_rate, fps=15, key_gap_s=2, slowed=1):
+    clip = f"{size}-{bit_rate}-{fps}-{key_gap_s}.mp4"
     if not Path(clip).exists():
-        coding = f"-t 4 -r 15 -g 30 -s {size} -b:v {bit_rate} -c:v libx264 -preset veryfast -bf 0"
-        call("ffmpeg", "-i", DATA / "video/road.mp4", "-an", *coding.split(), clip)
+        coding = f"-t {CLIP_S} -r {fps} -s {size} -b:v {bit_rate} -c:v libx264 -preset veryfast"
+        coding += f" -bf 0 -g {fps * key_gap_s} -sc_threshold 0 coded.mp4"
+        call("ffmpeg", "-y", "-i", DATA / "video/road.mp4", "-an", *coding.split())
+        call("ffmpeg", "-itsscale", slowed, "-i", "coded.mp4", "-c", "copy", clip)
     port, off = free_port(), dict.fromkeys(("rtmp", "hls", "webrtc", "srt"), False)
     settings = {"rtspAddress": f"127.0.0.1:{port}", "rtspTransports": ["tcp"], "paths": {"a": {}}}
     Path("server.yml").write_text(json.dumps({**settings, **off}))
@@ -162,6 +172,29 @@ def h264_camera(size, bit_rate):
         stack.enter_context(running("ffmpeg", *publish.split(), url))
         wait_for(lambda: b"publishing" in server.stdout.readline())
         yield url
+
+
+def h264(contender, max_fps, key_gap_s):
+    """The cost of a second of 1080p at 25 frames and 4 Mbit, and the results in it."""
+    spent = meter()
+    with h264_camera("1920x1080", "4M", 25, key_gap_s, SLOWED) as url:
+        command = contender([url], max_fps / SLOWED, 0)
+        with running(*command, env={**os.environ, **ONE_THREAD}) as process:
+            for _ in range(max_fps * (key_gap_s + 4)):  # until it knows when key frames come
+                assert process.stdout.readline()
+            before, started_at = spent(process.pid), time.monotonic()
+            for _ in range(max_fps * CLIP_S):
+                assert process.stdout.readline()
+            seconds = (time.monotonic() - started_at) / SLOWED
+            return (spent(process.pid) - before) / seconds, max_fps * CLIP_S / seconds
+
+
+def compare_h264(name):
+    own, other = (h264(contender, *H264_CASES[name]) for contender in (ours, opencv))
+    figures = "coralseg {:.0f} for {:.2f} results, OpenCV loop {:.0f} for {:.2f}".format(
+        *own, *other
+    )
+    print(f"{name:8}{figures}, in {UNIT} a second ({other[0] / own[0]:.1f}x)", flush=True)
 
 
 def start(rig, contender):
@@ -202,6 +235,9 @@ def main():
                 unit = {memory: "MB", start: "s"}.get(case, f"{UNIT} a result")
                 figures = f"coralseg {own:.1f}, OpenCV loop {other:.1f} {unit} ({other / own:.1f}x)"
                 print(f"{case.__name__:8}{figures}", flush=True)
+        for name in H264_CASES:
+            if name in sys.argv[1:] or len(sys.argv) == 1:
+                compare_h264(name)
 
 
 if __name__ == "__main__":

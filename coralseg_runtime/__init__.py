@@ -16,7 +16,7 @@ from .errors import (
     UsageError,
 )
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "CoralSegError",
     "DeviceError",
@@ -29,6 +29,7 @@ __all__ = [
     "ModelError",
     "OutputError",
     "Region",
+    "Scan",
     "Segmentation",
     "Segmenter",
     "Site",
@@ -39,49 +40,54 @@ __all__ = [
     "Tracker",
     "UsageError",
     "Zone",
+    "ZoneStatus",
     "teach",
 ]
 
 if TYPE_CHECKING:
-    from .app.site import Site
-    from .event import Event
-    from .frame import Frame
-    from .ground import Ground
-    from .lines import Line
-    from .results.regions import Region
-    from .results.segmentation import Segmentation
-    from .segmenter import Segmenter
-    from .sources.feed import Feed
-    from .stream.health import Health
-    from .stream_handle import Stream
-    from .tools.teach.teaching import TaughtModel, teach
-    from .watching.tracker import Tracker
-    from .zones import Zone
+    from .core.result import Event
+    from .core.segmentation import Segmentation
+    from .core.segmenter import Segmenter
+    from .core.site import Site
+    from .core.stream.handle import Stream
+    from .core.stream.health import Health
+    from .features.ground.ground import Ground, Scan
+    from .features.teach.teaching import TaughtModel, teach
+    from .features.zones.line import Line
+    from .features.zones.tracker import Tracker
+    from .features.zones.zone import Zone, ZoneStatus
+    from .frames.feed import Feed
+    from .frames.frame import Frame
+    from .imaging.regions import Region
 
 # Imported on first use: the TPU's process is part of this package and needs no OpenCV.
 _MODULES = {
-    "Event": "event",
-    "Feed": "sources.feed",
-    "Frame": "frame",
-    "Ground": "ground",
-    "Health": "stream.health",
-    "Line": "lines",
-    "Region": "results.regions",
-    "Segmentation": "results.segmentation",
-    "Segmenter": "segmenter",
-    "Site": "app.site",
-    "Stream": "stream_handle",
-    "TaughtModel": "tools.teach.teaching",
-    "Tracker": "watching.tracker",
-    "Zone": "zones",
-    "teach": "tools.teach.teaching",
+    "Event": "core.result",
+    "Feed": "frames.feed",
+    "Frame": "frames.frame",
+    "Ground": "features.ground.ground",
+    "Health": "core.stream.health",
+    "Line": "features.zones.line",
+    "Region": "imaging.regions",
+    "Scan": "features.ground.ground",
+    "Segmentation": "core.segmentation",
+    "Segmenter": "core.segmenter",
+    "Site": "core.site",
+    "Stream": "core.stream.handle",
+    "TaughtModel": "features.teach.teaching",
+    "Tracker": "features.zones.tracker",
+    "Zone": "features.zones.zone",
+    "ZoneStatus": "features.zones.zone",
+    "teach": "features.teach.teaching",
 }
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f".{_MODULES[name]}", __name__), name)
+if not TYPE_CHECKING:  # or a type checker would take any name for ours
+
+    def __getattr__(name: str) -> Any:
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f".{_MODULES[name]}", __name__), name)
 
 
 def __dir__() -> "list[str]":

@@ -1,3 +1,3 @@
-from .cli.main import main
+from .core.command.main import main
 
 main()

@@ -5,6 +5,7 @@ python examples/follow_road.py [CAMERA [MODEL [FREE_CLASS...]]]
 
 from __future__ import annotations
 
+import signal
 import sys
 import time
 
@@ -44,13 +45,15 @@ def order(stream: Stream, free: list[str]) -> str:
 
 
 def main(camera: str = "0", model: str = "deeplab-cityscapes", *free: str) -> None:
+    for number in (signal.SIGTERM, signal.SIGHUP):  # they would skip the `finally` below
+        signal.signal(number, lambda *_: sys.exit())
     with Segmenter(model) as segmenter, segmenter.stream(camera, wait=True, smooth=True) as stream:
         try:
             while stream.health.state != "finished":
                 print(order(stream, list(free) or ["road"]), flush=True)
                 time.sleep(0.1)
         finally:
-            print("STOP", flush=True)  # after an error or Ctrl-C too
+            print("STOP", flush=True)  # after an error or a signal too
 
 
 if __name__ == "__main__":

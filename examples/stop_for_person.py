@@ -3,6 +3,7 @@
 python examples/stop_for_person.py [CAMERA_OR_VIDEO [MODEL]]
 """
 
+import signal
 import sys
 
 from coralseg_runtime import Segmenter, Zone
@@ -15,13 +16,15 @@ ZONE = Zone("path", "person", region=PATH, above=0.02, hold_s=1.5, max_age_s=0.5
 
 
 def main(camera: str = "0", model: str = "deeplab-pascal") -> None:
+    for number in (signal.SIGTERM, signal.SIGHUP):  # they would skip the `finally` below
+        signal.signal(number, lambda *_: sys.exit())
     with Segmenter(model) as segmenter, segmenter.stream(camera, wait=True, zones=[ZONE]) as stream:
         try:
             while stream.health.state != "finished":
                 stream.poll(0.1)  # wakes at each result, moves a video on, and raises any failure
                 print(ORDERS[stream.zones["path"].state], flush=True)  # a robot sets its speed here
         finally:
-            print("STOP: ended", flush=True)  # or an error or Ctrl-C could leave it at GO
+            print("STOP: ended", flush=True)  # or an error or a signal could leave it at GO
 
 
 if __name__ == "__main__":

@@ -18,8 +18,8 @@ from pathlib import Path
 
 import numpy as np
 
-from coralseg_runtime.graph.structure import Graph, Op, Operator, Tensor, read_graph
-from coralseg_runtime.graph.writer import write_graph
+from coralseg_runtime.model.graph.structure import Graph, Op, Operator, Tensor, read_graph
+from coralseg_runtime.model.graph.writer import write_graph
 
 MEMBER = "mediapipe/modules/selfie_segmentation/selfie_segmentation.tflite"
 SHA256 = "9ee168ec7c8f2a16c56fe8e1cfbc514974cbbb7e434051b455635f1bd1462f5c"

@@ -19,7 +19,7 @@ prepare-offline.sh --python $("$python" -c 'import sys; print("%d.%d" % sys.vers
 }
 
 create_environment() {
-    # It sees the system's packages, for the tflite_runtime that is paired with libedgetpu.
+    # It sees the system's packages, for a board's own tflite_runtime.
     # Mendel has no python3-venv, without which a venv can only be made without pip.
     "$python" -m venv --system-site-packages --without-pip "$new"
     # Debian 10's pip looks for its own dependencies in the prefix that it runs in.
@@ -36,12 +36,9 @@ install_package() {
     pip_install --no-deps --ignore-installed "$scratch/sources"
 
     sed -n '/extra ==/d; s/^Requires-Dist: //p' "$new"/lib/python*/site-packages/coralseg-*.dist-info/METADATA >"$scratch/needs"
-    grep '^tflite.runtime' "$scratch/needs" >"$scratch/runtime"
-    if system_has tflite_runtime; then # it may pair with the system's libedgetpu, whatever its version
-        sed -i '/^tflite.runtime/d' "$scratch/needs"
-        if "$python" -I -c 'import numpy, sys; sys.exit(numpy.__version__ >= "2")' 2>/dev/null; then
-            echo 'numpy<2' >>"$scratch/needs"
-        fi
+    # The system's tflite_runtime is used for the TPU, and numpy 2 would break it.
+    if system_has tflite_runtime && "$python" -I -c 'import numpy, sys; sys.exit(numpy.__version__ >= "2")' 2>/dev/null; then
+        echo 'numpy<2' >>"$scratch/needs"
     fi
     pip_install --only-binary :all: --requirement "$scratch/needs"
 }
@@ -51,10 +48,9 @@ fetch_libedgetpu() {
     CORALSEG_LIBEDGETPU_URL=$1 "$new/bin/coralseg" doctor --fetch-libedgetpu 2>"$scratch/fetch"
 }
 
-# Unless the system has a working pair, the environment gets Google's library and a runtime for it.
+# Unless the system has a usable libedgetpu, the environment gets Google's.
 provide_libedgetpu() {
-    "$new/bin/python" -I -c 'from coralseg_runtime.tools import doctor; exit(doctor.needs_library())' && return
-    pip_install --only-binary :all: --requirement "$scratch/runtime"
+    "$new/bin/python" -I -c 'from coralseg_runtime.features.doctor import checks; exit(checks.needs_library())' && return
 
     kept=$current/lib/coralseg/libedgetpu.so.1 address=${CORALSEG_LIBEDGETPU_URL:-}
     [ -z "$offline" ] || address=$(address_of "$offline/libedgetpu.so.1")
@@ -70,8 +66,9 @@ provide_libedgetpu() {
 
 try_environment() {
     # As the service's user, who may be unable to run what root can, such as a Python in /root.
+    # On the CPU, since a running service has the TPU.
     [ -n "$root" ] || set -- runuser -u coralseg --
-    (cd / && "$@" "$new/bin/coralseg-run" --demo --frames 1 --jsonl /dev/null) 2>"$scratch/trial" ||
+    (cd / && "$@" "$new/bin/coralseg-run" --demo --device cpu --frames 1 --jsonl /dev/null) 2>"$scratch/trial" ||
         die "the new version does not run, so nothing was replaced: $(tail -n 1 "$scratch/trial")"
 }
 

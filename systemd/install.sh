@@ -33,6 +33,7 @@ previous=$environments/previous
 never_enabled=$environments/never-enabled # outlives an interrupted first install
 settings=$root/etc/coralseg/default.env
 unit=$root/etc/systemd/system/coralseg@.service
+saver=$root/etc/systemd/system/coralseg-save@ # a .socket and its .service
 rules=$root/etc/udev/rules.d/65-coralseg.rules
 account=$root/etc/sysusers.d/coralseg.conf
 commands=$root/usr/local/bin
@@ -85,8 +86,16 @@ write_settings() {
     example=$(dirname "$settings")/example.yaml
     [ -e "$example" ] || put "$here/example.yaml" "$example" # someone may have edited it
     [ ! -e "$settings" ] || return 0
+    config=${settings%.env}.yaml
+    if [ ! -e "$config" ]; then # for the page to save to. Passwords may come to stand in it
+        group=$(sed -n 's/^coralseg:[^:]*:\([0-9]*\):.*/\1/p' "$root/etc/group")
+        install -m 640 "$here/default.yaml" "$config.new"
+        [ "$(id -u)" != 0 ] || chgrp "${group:-coralseg}" "$config.new"
+        mv "$config.new" "$config"
+    fi
     token=$("$python" -c 'import secrets; print(secrets.token_urlsafe(18))')
-    (umask 077 && sed "s/^CORALSEG_TOKEN=.*/CORALSEG_TOKEN=$token/" "$here/example.env" >"$settings.new")
+    edits="s/^CORALSEG_TOKEN=.*/CORALSEG_TOKEN=$token/; /^#CORALSEG_CONFIG=/ { s/^#//; s/NAME/default/; }"
+    (umask 077 && sed "$edits" "$here/example.env" >"$settings.new")
     mv "$settings.new" "$settings"
     echo "The preview will be at http://127.0.0.1:8080/?token=$token"
 }
@@ -165,10 +174,10 @@ uninstall_all() {
     lock
     forget
     if is_live_system; then
-        systemctl stop 'coralseg@*'
-        systemctl reset-failed 'coralseg@*'
+        systemctl stop 'coralseg@*' 'coralseg-save@*'
+        systemctl reset-failed 'coralseg@*' 'coralseg-save@*'
     fi
-    rm -f "$unit" "$rules" "$account" "$commands/coralseg" "$commands/coralseg-run" \
+    rm -f "$unit" "$saver.socket" "$saver.service" "$rules" "$account" "$commands/coralseg" "$commands/coralseg-run" \
         "$root"/etc/systemd/system/*.wants/coralseg@*.service "$cache/coralseg/gstreamer-registry.bin"
     rm -rf "$current" "$environments"
     if is_live_system; then

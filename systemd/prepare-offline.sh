@@ -56,9 +56,9 @@ download_libedgetpu() {
     "$tools/python" -I - "$arch-linux-gnu" "$made/libedgetpu.so.1" <<'PYTHON'
 import pathlib, sys
 from coralseg_runtime import errors
-from coralseg_runtime.tools.google_library import download
+from coralseg_runtime.features.doctor.google_library import save_library
 try:
-    download(sys.argv[1], pathlib.Path(sys.argv[2]))
+    save_library(sys.argv[1], pathlib.Path(sys.argv[2]))
 except errors.DownloadError as error:
     print(f"warning: the folder will not do for a board without libedgetpu, such as a Tinker Edge T. {error}", file=sys.stderr)
 except errors.CoralSegError as error:

@@ -60,6 +60,8 @@ switch_to_new() {
     sync # so that a power cut cannot leave the link on files that were never written
     if is_first_layout; then mv -T "$current" "$environments/env-first"; fi
     mv -T "$environments/link" "$current"
+    # These start only for a unit that asks for them, so they may stay if the old one comes back.
+    for kind in socket service; do put "$here/coralseg-save@.$kind" "$saver.$kind"; done
     put "$here/coralseg@.service" "$unit"
     if is_live_system; then systemctl daemon-reload; fi
     mkdir -p "$commands"

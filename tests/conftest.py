@@ -97,7 +97,7 @@ def small_base():
     """The quicker of the models that can be taught."""
     from painting_support import SMALL_BASE
 
-    from coralseg_runtime.tools.teach.base_model import BaseModel
+    from coralseg_runtime.features.teach.base_model import BaseModel
 
     if not SMALL_BASE.exists():
         missing("needs the real models in ../shared/data")
@@ -120,3 +120,10 @@ def page(browser):
     browser.driver.get("about:blank")
     log = browser.driver.get_log("browser")
     assert not [entry for entry in log if entry["source"] != "network"]
+
+
+@pytest.fixture
+def patient_farewell(monkeypatch):
+    """A starved browser may need longer than the moment that it is given."""
+    monkeypatch.setattr("coralseg_runtime.features.preview.server._FAREWELL_AFTER_A_FILE_S", 20)
+    monkeypatch.setattr("coralseg_runtime.features.preview.viewers._PAGE_GONE_S", 20)

@@ -12,13 +12,14 @@ import numpy as np
 from PIL import Image
 from support import CORALSEG, DATA, astronaut, wait_for
 
-from coralseg_runtime.sources import open_input
-from coralseg_runtime.tools.teach.painting.page import PaintingPage
+from coralseg_runtime.core.sources import open_input
+from coralseg_runtime.features.teach.painting.page import PaintingPage
 
 SMALL_BASE = DATA / "coral" / "deeplabv3_mnv2_dm05_pascal_quant.tflite"
 TEACH = (*CORALSEG, "teach", "--model", SMALL_BASE, "--device", "cpu", "--output", "floor")
 FOLDER = Path("floor.painted")
 ON_FLOOR, ON_WALL = [(0.1, 0.8), (0.9, 0.8)], [(0.1, 0.2), (0.9, 0.2)]
+LOW_ON_FLOOR = [(0.1, 0.93), (0.9, 0.93)]
 
 
 def room(seed=0):
@@ -63,6 +64,7 @@ class Painter:
         with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, 60)) as link:
             link.request("GET" if body is None else "POST", path, body, headers)
             response = link.getresponse()
+            self.headers = response.headers
             return response.status, response.read()
 
     def do(self, action, **body):
@@ -91,6 +93,12 @@ class Painter:
         self.do("name", name=name)
         self.stroke(1, ON_FLOOR)
         return self.stroke(0, ON_WALL)
+
+    def paint_more(self, *positions):
+        for at in positions:
+            frame = self.do("keep", at=at)["frames"][-1]["number"]
+            self.stroke(1, ON_FLOOR, frame)
+            self.stroke(0, ON_WALL, frame)
 
 
 @contextlib.contextmanager

@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import io
+import json
 import os
 import re
 import shutil
@@ -10,6 +11,7 @@ import socket
 import struct
 import threading
 import time
+from types import SimpleNamespace
 
 import numpy as np
 from PIL import Image
@@ -17,12 +19,12 @@ from prometheus_client.parser import text_string_to_metric_families
 from support import COLORS, core_of, missing, need, plain, wait_for
 
 from coralseg_runtime import Feed, Segmenter
-from coralseg_runtime.drawing.style import Style
-from coralseg_runtime.sinks.attachment import Attachment
-from coralseg_runtime.sinks.base import Painter
-from coralseg_runtime.sinks.preview.access import listen
-from coralseg_runtime.sinks.preview.server import Preview
+from coralseg_runtime.core.overlay import Painter, Style
+from coralseg_runtime.core.stream.attachment import Attachment
+from coralseg_runtime.features.preview.server import Preview
+from coralseg_runtime.features.web.access import listen
 
+PHONE = (360, 740)
 HOSTILE = '<img src=x onerror="document.title=1">\\'
 
 
@@ -36,6 +38,12 @@ class Server:
     def get(self, path, **headers):
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=20)
         connection.request("GET", path, headers={"Connection": "close", **headers})
+        return connection.getresponse()
+
+    def post(self, path, content, **headers):
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=40)
+        usual = {"Connection": "close", "Content-Type": "application/json"}
+        connection.request("POST", path, json.dumps(content), {**usual, **headers})
         return connection.getresponse()
 
     def fresh(self, path):
@@ -62,7 +70,8 @@ def next_jpeg(stream):
 def previewing(streams, events=None, address="0", token=None, **style):
     """One preview of these streams."""
     access, cores = listen(address, token), [core_of(stream) for stream in streams]
-    preview = Preview(access, [(core, Painter(Style(**style))) for core in cores], events)
+    of_run = {"events": SimpleNamespace(folder=events)} if events else {}
+    preview = Preview(access, [(core, Painter(Style(**style))) for core in cores], of_run)
     attachments = [Attachment(*pair, leads=True) for pair in zip(cores, preview.outputs())]
     try:
         yield Server(port=access.port)
@@ -180,6 +189,18 @@ class Page:
         self.run("arguments[0].scrollIntoView({block: 'end'})", self.find(selector))
         self.find(selector).click()
 
+    def tap(self, selector):
+        """With a finger, which misses what is covered."""
+        box = self.run(
+            "arguments[0].scrollIntoView({block: 'end'}); return arguments[0].getBoundingClientRect()",
+            self.find(selector),
+        )
+        self.run(
+            "window.tapped = new Promise(done => addEventListener('click', done, {once: true}))"
+        )
+        self._touch([{"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] / 2}])
+        assert self.run("return arguments[0].contains((await tapped).target)", self.find(selector))
+
     def text(self, selector):
         """In one call, since a reload or a redraw may take the element away between two."""
         return self.run(
@@ -216,8 +237,11 @@ class Page:
 
     def touch(self, *path):
         """Put a finger on the picture, move it along these shares, and lift it."""
-        points = [[place] for place in self._places(path)]
-        kinds = ["touchStart", *["touchMove"] * (len(path) - 1), "touchEnd"]
+        self._touch(self._places(path))
+
+    def _touch(self, places):
+        points = [[place] for place in places]
+        kinds = ["touchStart", *["touchMove"] * (len(places) - 1), "touchEnd"]
         for kind, touches in zip(kinds, [*points, []]):
             event = {"type": kind, "touchPoints": touches}
             self.driver.execute_cdp_cmd("Input.dispatchTouchEvent", event)

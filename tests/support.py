@@ -15,6 +15,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from coralseg_runtime.core.settings import Run
+
 ROOT = Path(__file__).resolve().parents[1]
 DATA = ROOT.parent / "shared" / "data"
 CORALSEG = (sys.executable, "-m", "coralseg_runtime")
@@ -182,3 +184,16 @@ def interrupt_at(step):
 def core_of(stream):
     """For the few tests that attach an output to a Feed, as no config can."""
     return stream._core
+
+
+def run_of(*streams, **flags):
+    """The run that these streams would be part of, with these flags."""
+    for stream in streams:
+        vars(core_of(stream).settings).update(flags)
+    return Run(flags, {}, is_command=False)
+
+
+def reload(stream, **settings):
+    """What a saved config file does, without the wait for it."""
+    stages = core_of(stream).stages
+    stages.prepare(stages.settings.changed(**settings))()

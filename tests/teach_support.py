@@ -12,10 +12,15 @@ FLOOR, PERSON = 1, 15
 
 
 def library(part):
-    """(picture, mask) pairs of "teach" or "check", without the one whose mask has another size."""
+    """Of "teach" or "check"."""
+    return pairs_in(LIBRARY / part)
+
+
+def pairs_in(folder):
+    """(picture, mask) pairs, without any whose mask has another size."""
     pairs = [
         (load(path), np.array(Image.open(path.with_name(f"{path.stem}_mask.png"))))
-        for path in sorted((LIBRARY / part).glob("*.jpg"))
+        for path in sorted(folder.glob("*.jpg"))
     ]
     return [(rgb, mask) for rgb, mask in pairs if mask.shape == rgb.shape[:2]]
 
@@ -93,6 +98,16 @@ def paste(rgb, floor, thing, side, random):
     pasted, covered = rgb.copy(), np.zeros(floor.shape, bool)
     pasted[box][shape], covered[box] = pixels[shape], shape
     return pasted, covered & (floor > 0)
+
+
+def with_cable(rgb, floor, width, random, color=(20, 20, 25)):
+    """The picture with a winding line over its floor, and that line. `width` is in pixels of 640."""
+    scale, across = len(rgb) / 640, np.linspace(0, 1, 81)
+    rows = scale * (random.uniform(450, 570) + 50 * np.sin(across * 5.8 + random.uniform(0, 6)))
+    points = np.column_stack([across * rgb.shape[1], rows]).astype(np.int32)
+    line = cv2.polylines(np.zeros(floor.shape, np.uint8), [points], False, 1, round(width * scale))
+    cable = (line > 0) & (floor == FLOOR)
+    return np.where(cable[..., None], np.uint8(color), rgb), cable
 
 
 def iou(segmenter, name, pairs, true_id):

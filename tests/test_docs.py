@@ -8,6 +8,7 @@ from support import ROOT
 pytestmark = pytest.mark.one_stack
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BESIDE = [ROOT / name for name in ("CHANGELOG.md", "CONTRIBUTING.md", "benchmarks/README.md")]
 
 
 def prose(page):
@@ -29,7 +30,7 @@ def anchors(page):
 def test_every_link_leads_somewhere():
     broken = [
         f"{page.name} -> {target.name}#{anchor}"
-        for page in PAGES
+        for page in PAGES + BESIDE
         for target, anchor in links(page)
         if not target.exists() or (anchor and anchor not in anchors(target))
     ]

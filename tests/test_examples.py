@@ -94,14 +94,23 @@ def test_follow_road_steers_and_stops(rig, start, colors):
     picture = scene(0, 480, 640)
     picture[:300, :320] = scene(1, 300, 320)  # an obstacle, 1.4 m away on the left
     rig.show(picture)
-    command = (sys.executable, EXAMPLES / "follow_road.py", 0, colors.plain, "red")
-    # A shell's background job would pass on that it ignores Ctrl-C.
-    robot = start(*command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    robot = start(sys.executable, EXAMPLES / "follow_road.py", 0, colors.plain, "red")
     wait_for(lambda: re.search(r"STEER \+0\.[3-7]\d\n$", robot.out))
     rig.show(np.full((480, 640, 3), (90, 10, 10), np.uint8))  # a finger over the lens
     wait_for(lambda: robot.out.endswith("STOP\n"))
     rig.show(scene(0, 480, 640))
     wait_for(lambda: robot.out.splitlines()[-1].startswith("STEER"))
-    robot.send_signal(signal.SIGINT)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize("name", ["follow_road", "stop_for_person"])
+def test_a_robot_that_is_told_to_end_stops_first(rig, start, colors, name, number):
+    rig.show(scene(2, 480, 640))
+    model = (colors.plain, "blue") if name == "follow_road" else ("person",)
+    command = (sys.executable, EXAMPLES / f"{name}.py", 0, *model)
+    # A shell's background job would pass on that it ignores Ctrl-C.
+    robot = start(*command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    wait_for(lambda: re.search(r"(GO|STEER .*)\n$", robot.out))
+    robot.send_signal(number)
     robot.wait(60)
-    assert robot.out.endswith("STOP\n")
+    assert re.search(r"STOP(: ended)?\n$", robot.out)

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from coralseg_runtime.graph.structure import EDGETPU_OP, Graph, Op, Operator, Tensor
-from coralseg_runtime.graph.writer import write_graph
+from coralseg_runtime.model.graph.structure import EDGETPU_OP, Graph, Op, Operator, Tensor
+from coralseg_runtime.model.graph.writer import write_graph
 
 EYE = np.eye(3)
 SQUARE = (1, 64, 64, 3)

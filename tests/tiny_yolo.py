@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from tiny_models import Net
 
-from coralseg_runtime.graph.structure import EDGETPU_OP, Op, Operator
+from coralseg_runtime.model.graph.structure import EDGETPU_OP, Op, Operator
 
 RED, GREEN, ALL = 0, 1, 2  # the prototypes: above zero where the picture is so, and everywhere
 STEP = 0.02  # of a real int8 head

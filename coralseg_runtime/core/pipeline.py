@@ -8,19 +8,19 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Callable, Iterator
 
-from .engine.base import Engine
-from .engine.leases import Requester, Slot
-from .errors import DeviceError, InputError
-from .frame import Frame, Size
-from .imaging.fit import cut_tiles, fitted_hw
-from .model.description import Description
-from .model.plan import Plan
-from .results.grid import Grid
-from .results.prediction import Prediction
-from .results.scene import Scene
-from .results.tiles import TileBlender
-from .system.memory import check_fits, reporting_memory
-from .tasks import Task, task_for
+from ..engine.base import Engine
+from ..engine.leases import Requester, Slot
+from ..errors import DeviceError, InputError
+from ..frames.frame import Frame, Size
+from ..imaging.fit import cut_tiles, fitted_hw
+from ..imaging.grid import Grid
+from ..imaging.prediction import Prediction
+from ..model.description import Description
+from ..model.plan import Plan
+from ..system.memory import check_fits, reporting_memory
+from .result import Result
+from .semantic import SemanticTask
+from .task import Task
 
 
 class Pipeline:
@@ -28,7 +28,7 @@ class Pipeline:
         self.description, self.engine = description, engine
         self._tasks: dict[Plan, Task] = {}
 
-    def run(self, take_frame: Callable[[], Frame | None], requester: Requester) -> Scene | None:
+    def run(self, take_frame: Callable[[], Frame | None], requester: Requester) -> Result | None:
         """Segment what `take_frame` gives when the turn comes, if it gives anything.
 
         After a device's failure it is asked again: at once if there is another device, and else
@@ -57,7 +57,7 @@ class Pipeline:
 
     def _segment(
         self, take_frame: Callable[[], Frame | None], requester: Requester
-    ) -> Scene | None:
+    ) -> Result | None:
         with self.engine.lease(requester) as slot:
             frame = take_frame()  # chosen only now, so that it ages in no queue
             if frame is None:
@@ -65,14 +65,16 @@ class Pipeline:
             task = self._task_for(slot.runner.plan)
             if self._needs_tiles(frame):
                 with _room_for_tiles(frame):
-                    return self._scene(frame, self._blend_tiles(frame, task, slot), slot)
+                    return self._result(frame, self._blend_tiles(frame, task, slot), slot)
             with slot.timing("preprocess_ms"):
                 inputs, placement = task.prepare(frame)
             outputs = slot.run(inputs)
-        return self._scene(frame, task.decode(slot.finish(outputs), placement), slot)
+        return self._result(frame, task.decode(slot.finish(outputs), placement), slot)
 
     def _blend_tiles(self, frame: Frame, task: Task, slot: Slot) -> Prediction:
         """Tiles are blended as they come: all their outputs together would not fit in a board."""
+        from ..imaging.tiles import TileBlender
+
         tile_hw, blender = self.description.input.size_hw, None
         for top, left, pixels in cut_tiles(frame.image, tile_hw):
             with slot.timing("preprocess_ms"):
@@ -98,9 +100,14 @@ class Pipeline:
             self._tasks[plan] = task_for(plan)
         return self._tasks[plan]
 
-    def _scene(self, frame: Frame, prediction: Prediction, slot: Slot) -> Scene:
+    def _result(self, frame: Frame, prediction: Prediction, slot: Slot) -> Result:
         classes, device = self.description.classes, slot.runner.device
-        return Scene(frame, prediction, classes, device, slot.timings)
+        return Result(frame, prediction, classes, device, slot.timings)
+
+
+def task_for(plan: Plan) -> Task:
+    family = plan.description.family
+    return family.task(plan) if family else SemanticTask(plan)
 
 
 @contextmanager

@@ -4,28 +4,28 @@ from __future__ import annotations
 
 import time
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import cv2
 import numpy as np
 
-from ..drawing.style import DEFAULT_OPACITY, Style
 from ..errors import ModelError, UsageError
-from ..event import Event
-from ..frame import Frame, checked_color
-from ..ground import Ground, Scan, scan_of
+from ..frames.frame import Frame, checked_color
+from ..frames.pictures import as_image
 from ..imaging.areas import Area, area_of
 from ..imaging.axis import Axis
+from ..imaging.grid import Grid
+from ..imaging.obscured import Sight
 from ..imaging.overlay import select
-from ..labels.classes import MOST_CLASSES, Names, fit_classes, read_entries
-from ..sources.pictures import as_image
-from .grid import Grid
-from .painting import paint
-from .regions import Region
-from .result import Findings, Result
-from .scene import Scene
+from ..imaging.regions import Region
+from ..model.labels.classes import MOST_CLASSES, Names, fit_classes, read_entries
+from .result import Event, Result
+from .seams import features
+from .settings import DEFAULT_OPACITY
 
-__all__ = ["Segmentation"]
+if TYPE_CHECKING:
+    from .. import Ground, Scan, ZoneStatus
+    from .typed import ColorOrder, Units
 
 
 class Segmentation:
@@ -39,18 +39,16 @@ class Segmentation:
 
     def __init__(self, result: Result, is_shared: bool = True) -> None:
         """A stream's result `is_shared` with its outputs and other readers."""
-        self._scene = scene = result.scene.fork() if is_shared else result.scene
-        self._result = replace(result, scene=scene)
-        self.frame = scene.frame
-        self.device = scene.device
-        self.timings = scene.timings
+        self._result = result = result.fork() if is_shared else result
+        self.frame, self.device, self.timings = result.frame, result.device, result.timings
         self.camera = result.camera  # its stream's name
-        self.zones = dict(result.findings.zones)  # its stream's, as of this frame
-        self.lines = result.line_counts  # likewise, such as {"door": {"in": 5, "out": 4}}
+        zones: Any = result.findings.get("zones")
+        self.zones: dict[str, ZoneStatus] = dict(zones.zones) if zones else {}  # as of this frame
+        self.lines: dict[str, dict[str, int]] = zones.counts if zones else {}
 
     @classmethod
     def from_mask(
-        cls, mask: Any, labels: Any, *, image: Any = None, color: str = "rgb"
+        cls, mask: Any, labels: Any, *, image: Any = None, color: ColorOrder = "rgb"
     ) -> Segmentation:
         """A result for your own tests. Without `image`, the picture is grey and not obscured.
 
@@ -76,9 +74,9 @@ class Segmentation:
             raise UsageError(f"The mask's shape is {ids.shape}, and the image's {pixels.shape}.")
         grid = Grid(ids.astype(np.uint8)[..., None], "ids", Axis(), Axis())
         timings = dict.fromkeys(("preprocess_ms", "inference_ms", "host_ms"), 0.0)
-        scene = Scene(Frame(pixels, color, 0, time.monotonic()), grid, classes, "cpu", timings)
-        findings = Findings(obscured=False if image is None else None)
-        return cls(Result(scene, findings=findings), is_shared=False)
+        result = Result(Frame(pixels, color, 0, time.monotonic()), grid, classes, "cpu", timings)
+        result.judged = Sight(None, np.zeros((1, 1), bool)) if image is None else None
+        return cls(result, is_shared=False)
 
     def __repr__(self) -> str:
         return f"<Segmentation of frame {self.frame.sequence}, made on the {self.device}>"
@@ -86,7 +84,7 @@ class Segmentation:
     @property
     def age_s(self) -> float:
         """Seconds since the picture was captured, as of now."""
-        return self._scene.age_s
+        return self._result.age_s
 
     @property
     def obscured(self) -> bool:
@@ -100,22 +98,22 @@ class Segmentation:
 
     @property
     def labels(self) -> list[str]:
-        return list(self._scene.classes.names)
+        return list(self._result.classes.names)
 
     @property
     def palette(self) -> np.ndarray:
         """uint8 (256, 3): the RGB colour of each class id."""
-        return self._scene.classes.palette.copy()
+        return self._result.classes.palette.copy()
 
     @property
     def mask(self) -> np.ndarray:
         """uint8 class ids, at the frame's size."""
-        return self._scene.lend_mask()
+        return self._result.lend_mask()
 
     @property
     def confidence(self) -> np.ndarray | None:
         """The float32 probability of each pixel's class; None if the model gives only ids."""
-        return self._scene.confidence
+        return self._result.confidence
 
     def probability(self, name: Names) -> np.ndarray:
         """The float32 probability of the class at each pixel, also where another class won.
@@ -124,8 +122,8 @@ class Segmentation:
 
         Raises ModelError if the model gives only ids.
         """
-        values = self._scene.prediction.probability(
-            self._scene.classes.ids_of(name), self.frame.size_hw
+        values = self._result.prediction.probability(
+            self._result.classes.ids_of(name), self.frame.size_hw
         )
         if values is None:
             raise ModelError("This result has class ids and no scores. Use mask_of.")
@@ -137,7 +135,7 @@ class Segmentation:
         *,
         min_confidence: float = 0.0,
         region: Any = None,
-        units: str | None = None,
+        units: Units | None = None,
     ) -> np.ndarray:
         """True where the class is, at the frame's size.
 
@@ -150,7 +148,7 @@ class Segmentation:
                 f"min_confidence cannot be {min_confidence!r}. Use a number from 0 to 1."
             )
         area = self._area(region, units)
-        selected = select(self._scene.mask, self._scene.classes.ids_of(name))
+        selected = select(self._result.mask, self._result.classes.ids_of(name))
         if min_confidence > 0:
             if self.confidence is None:
                 raise ModelError(
@@ -159,19 +157,19 @@ class Segmentation:
             selected &= self.confidence >= min_confidence
         return selected if region is None else selected & area.as_mask(self.frame.size_hw)
 
-    def coverage(self, name: Names, region: Any = None, *, units: str | None = None) -> float:
+    def coverage(self, name: Names, region: Any = None, *, units: Units | None = None) -> float:
         """The share of the frame, or of a region, that the class covers.
 
         Example: `result.coverage("road", (0, 360, 1280, 720), units="pixels")`
         """
-        return self._scene.coverage(self._scene.classes.ids_of(name), self._area(region, units))
+        return self._result.coverage(self._result.classes.ids_of(name), self._area(region, units))
 
     def coverages(self) -> dict[str, float]:
         """The share of the frame for each class in view, the largest first.
 
         Example: `{"road": 0.41, "building": 0.3, ...}`
         """
-        return self._scene.coverages()
+        return self._result.coverages()
 
     def regions(
         self,
@@ -179,7 +177,7 @@ class Segmentation:
         *,
         min_area: int = 1,
         region: Any = None,
-        units: str | None = None,
+        units: Units | None = None,
     ) -> list[Region]:
         """Connected areas or instances, the largest first; by default of all but the background.
 
@@ -187,7 +185,7 @@ class Segmentation:
 
         `region` cuts areas at its edge, and keeps whole the instances that reach into it.
         """
-        classes, area = self._scene.classes, self._area(region, units)
+        classes, area = self._result.classes, self._area(region, units)
         ids = classes.foreground if name is None else classes.ids_of(name)
         return self._result.regions(ids, area, min_area)
 
@@ -206,15 +204,7 @@ class Segmentation:
         `ground` is by default the stream's, and the other two are that ground's own.
         Raises UsageError if no ground within that range is in view.
         """
-        ground = ground or self._result.findings.ground
-        if isinstance(ground, Ground) and free is None:
-            free = ground.free
-        if not isinstance(ground, Ground) or free is None:
-            raise UsageError('scan needs a Ground and its free classes: scan(ground, "floor").')
-        if max_range_m is not None:
-            ground = replace(ground, max_range_m=max_range_m)
-        ids = self._scene.classes.ids_of(free)
-        return scan_of(ground, self.frame, self._scene.mask, ids, self._result.blind_cells)
+        return features()["ground"].scan(self._result, ground, free, max_range_m)
 
     def overlay(
         self,
@@ -230,11 +220,13 @@ class Segmentation:
 
         Example: `result.overlay(outline=True, classes=["road"], blur=["person"])`
         """
-        return paint(self._as_edited(), Style(opacity, legend, outline, classes, blur, zones))
+        from .overlay import Style, paint
+
+        return paint(self._result, Style(opacity, legend, outline, classes, blur, zones))
 
     def to_dict(self) -> dict[str, Any]:
         """What --jsonl writes for it: `json.dumps(result.to_dict())`."""
-        return self._as_edited().to_dict()
+        return self._result.to_dict()
 
     def _repr_png_(self) -> bytes:
         """What a notebook shows."""
@@ -242,11 +234,5 @@ class Segmentation:
         bgr = overlay if self.frame.color == "bgr" else overlay[..., ::-1]
         return cv2.imencode(".png", bgr)[1].tobytes()
 
-    def _area(self, region: Any, units: str | None) -> Area:
+    def _area(self, region: Any, units: Units | None) -> Area:
         return area_of(region, units, self.frame.size_hw)
-
-    def _as_edited(self) -> Result:
-        scene = self._scene
-        scene.frame, scene.device, scene.timings = self.frame, self.device, self.timings
-        findings = replace(self._result.findings, zones=self.zones)
-        return replace(self._result, camera=self.camera, findings=findings)

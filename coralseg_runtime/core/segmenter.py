@@ -7,42 +7,36 @@ import logging
 import math
 import os
 import weakref
-from typing import Any, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, Callable, Iterable, Mapping, Sequence
 
-from .engine.base import Engine, FixedEngine
-from .engine.borrowed import BorrowedRunner, graph_of
-from .engine.choice import open_engine
-from .engine.leases import Requester
-from .engine.options import EngineOptions
-from .engine.runtime import usable_cores
-from .errors import UsageError
-from .frame import Frame, capture_time, checked_color
-from .ground import Ground
-from .lines import Line
-from .model.description import Description, describe
-from .model.loading import PathLike, load_model
-from .model.plan import plans_for
-from .model.settings import NAMES, checked
+from ..engine.base import Engine, FixedEngine
+from ..engine.choice import open_engine
+from ..engine.leases import Requester
+from ..engine.options import EngineOptions
+from ..engine.runtime import usable_cores
+from ..errors import UsageError
+from ..frames.frame import Frame, capture_time, checked_color
+from ..frames.options import LOST_AFTER_S, checked_crop
+from ..frames.pictures import as_image
+from ..model.description import Description, Family, describe
+from ..model.graph.structure import Graph, Layout
+from ..model.loading import PathLike, load_model
+from ..model.plan import plans_for
+from ..model.settings import NAMES, checked
 from .pipeline import Pipeline
-from .results.result import Result
-from .results.segmentation import Segmentation
-from .sinks.attachment import Attachment
-from .sinks.callback import Callback, OnEvent, check_callback
-from .sources import open_source
-from .sources.base import FileSource, LiveSource
-from .sources.options import LOST_AFTER_S, SourceOptions
-from .sources.pictures import as_image
-from .sources.view import checked_crop
-from .stream.core import StreamCore
-from .stream.live import LiveStream
-from .stream.options import StreamOptions
-from .stream.ordered import OrderedStream
-from .stream_handle import Stream
-from .tasks.grey_check import warn_if_sure_of_grey
-from .watching.watcher import Watcher
-from .zones import Zone
+from .seams import features
+from .segmentation import Segmentation
+from .settings import Settings
 
-__all__ = ["Segmenter"]
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from .. import Event, Ground, Line, Zone
+    from ..frames.base import FileSource, LiveSource
+    from .stream.base import StreamCore
+    from .stream.handle import Stream
+    from .stream.stages import Stages
+    from .typed import ColorOrder, Device, ModelKeywords
 
 log = logging.getLogger("coralseg")
 
@@ -71,23 +65,26 @@ class Segmenter:
         optimize: bool = True,
         wait: bool = False,
         invoke_timeout_s: float = 2.0,
-        **settings: Any,
+        **settings: Unpack[ModelKeywords],
     ) -> None:
         threads = usable_cores() if threads is None else threads
-        options = EngineOptions(device, tpus, threads, optimize, wait, invoke_timeout_s)
-        loaded = load_model(model, _checked_keywords(settings), cpu_model, device)
+        is_chosen = model is not None or device != "auto"
+        options = EngineOptions(device, tpus, threads, optimize, wait, invoke_timeout_s, is_chosen)
+        loaded = load_model(model, _checked_keywords(settings), cpu_model, device, recognise)
         self._set_up(loaded.description, open_engine(loaded, options), wait)
 
     @classmethod
-    def from_interpreter(cls, interpreter: Any, **settings: Any) -> Segmenter:
+    def from_interpreter(cls, interpreter: Any, **settings: Unpack[ModelKeywords]) -> Segmenter:
         """Use an interpreter as it is, in this process: no rewrite, supervision or fallback.
 
             Segmenter.from_interpreter(make_interpreter("m_edgetpu.tflite"), labels="voc")
 
         Raises ModelError if it cannot be used.
         """
+        from ..engine.borrowed import BorrowedRunner, graph_of
+
         offers = [("flag", _checked_keywords(settings))]
-        description = describe("The interpreter's model", graph_of(interpreter), offers)
+        description = describe("The interpreter's model", graph_of(interpreter), offers, recognise)
         runner = BorrowedRunner(plans_for(description, optimize=False)[0], interpreter)
         segmenter = cls.__new__(cls)
         segmenter._set_up(description, FixedEngine(runner), wait=False)
@@ -99,19 +96,19 @@ class Segmenter:
         return list(self._pipeline.description.classes.names)
 
     @property
-    def device(self) -> str:
+    def device(self) -> Device:
         """Where the next frame would run: "edgetpu" or "cpu"."""
         return self._pipeline.engine.status().device
 
     def segment(
         self,
         image: Any,
-        color: str = "rgb",
+        color: ColorOrder = "rgb",
         *,
         header: Any = None,
         captured_at: float | None = None,
     ) -> Segmentation:
-        """Segment an array, a PIL image or a picture file.
+        """Segment an array, a PIL image, or a picture file: its path, its bytes or the open file.
 
             result = segmenter.segment(cv2.imread("street.jpg"), color="bgr")
 
@@ -122,17 +119,17 @@ class Segmenter:
         in, ModelError if the output is nonsense, and UsageError once it is closed.
         """
         captured_at = capture_time(captured_at)
-        pixels, path = as_image(image, checked_color(color))
-        frame = Frame(pixels, color, next(self._sequence), captured_at, header, path)
-        scene = self._pipeline.run(lambda: frame, self._requester)
-        assert scene
-        return Segmentation(Result(scene), is_shared=False)
+        pixels, origin = as_image(image, checked_color(color))
+        frame = Frame(pixels, color, next(self._sequence), captured_at, header, **origin)
+        result = self._pipeline.run(lambda: frame, self._requester)
+        assert result
+        return Segmentation(result, is_shared=False)
 
     def stream(
         self,
         source: Any,
         *,
-        color: str = "rgb",
+        color: ColorOrder = "rgb",
         size_wh: tuple[int, int] | None = None,
         fps: float | None = None,
         wait: bool | None = None,
@@ -145,7 +142,7 @@ class Segmenter:
         track: bool = False,
         lines: Iterable[Line] = (),
         ground: Ground | None = None,
-        on_event: OnEvent | None = None,
+        on_event: Callable[[Event], object] | None = None,
         lost_after_s: float = LOST_AFTER_S,
         frozen_after_s: float | None = None,
         certificate: str | os.PathLike[str] | None = None,
@@ -160,25 +157,29 @@ class Segmenter:
         With `track`, which a line or a `linger_s` implies, each object keeps an id.
         `on_event` is called with each Event, in order, on a thread of its own.
         A camera is lost after `lost_after_s` of silence, and frozen after `frozen_after_s` of one
-        picture (10 s, but never for a Feed; 0 is never). `certificate` is its own PEM file.
+        picture (10 s; 0 is never). `certificate` is its own PEM file.
 
         Raises SourceError if it gives no frames, and UsageError for a wrong keyword or zone.
         """
-        wait = self._wait if wait is None else wait
-        options = StreamOptions(
-            name,
-            checked_color(color),
-            wait,
-            rotate or 0,
-            max_fps,
-            smooth,
-            checked_crop(crop),
-            track,
-        )
-        asked = SourceOptions(size_wh, fps, max_fps, lost_after_s, frozen_after_s, certificate)
+        from .sources import open_source  # a program that only calls `segment` needs none of these
+        from .stream.attachment import Attachment
+        from .stream.callback import Callback, check_callback
+        from .stream.handle import Stream
+        from .stream.stages import Stages
+
+        if not (isinstance(name, str) and name):
+            raise UsageError(f"name cannot be {name!r}. Use a text such as 'front'.")
+        if rotate not in (None, 0, 90, 180, 270):
+            raise UsageError(f"rotate cannot be {rotate!r}. Use 90, 180 or 270, clockwise.")
         check_callback(on_event)
-        source = open_source(source, asked)
-        core = open_stream(self, source, options, zones or (), lines or (), ground)
+        settings = Settings(
+            name=name, color=checked_color(color), wait=self._wait if wait is None else wait,
+            size=size_wh, fps=fps, lost_after=lost_after_s, frozen_after=frozen_after_s,
+            certificate=certificate, rotate=rotate or 0, crop=checked_crop(crop), max_fps=max_fps,
+            smooth=smooth, zones=zones, track=track, lines=lines, ground=ground,
+        )  # fmt: skip
+        source = open_source(source, settings.source_options)
+        core = open_stream(self, source, Stages(settings, description_of(self)))
         if on_event:
             Attachment(core, Callback(core, on_event))
         core.start()
@@ -208,45 +209,30 @@ class Segmenter:
             )
         for warning in description.warnings:
             log.warning("%s", warning)
-        warn_if_sure_of_grey(description, engine)
+        if description.family:
+            description.family.check(description, engine)
 
 
 def description_of(segmenter: Segmenter) -> Description:
     return segmenter._pipeline.description
 
 
+def recognise(graph: Graph, name: str, picture: Layout) -> Family | None:
+    found = (feature.family(graph, name, picture) for feature in features().values())
+    return next(filter(None, found), None)
+
+
 def open_stream(
-    segmenter: Segmenter,
-    source: FileSource | LiveSource,
-    options: StreamOptions,
-    zones: Iterable[Zone],
-    lines: Iterable[Line],
-    ground: Ground | None,
+    segmenter: Segmenter, source: FileSource | LiveSource, stages: Stages
 ) -> StreamCore:
     """Not yet started, so that outputs can be attached first."""
-    pipeline = segmenter._pipeline
-    pipeline.engine.check_open()
-    if options.smooth and pipeline.description.gives_instances:
-        raise UsageError(
-            "smooth averages a grid of scores, and this model gives instances. "
-            "Leave it out; a zone's hold_s steadies its state."
-        )
-    watcher = Watcher(
-        options.name,
-        pipeline.description.classes,
-        zones,
-        max_fps=options.max_fps,
-        smooth=options.smooth,
-        is_turned=options.rotate in (90, 270),
-        lines=lines,
-        track=options.track,
-    )
-    watcher.set_ground(ground)
-    core: StreamCore
-    if isinstance(source, LiveSource):
-        core = LiveStream(pipeline, source, options, watcher)
-    else:
-        core = OrderedStream(pipeline, source, options, watcher)
+    from ..frames.base import LiveSource
+    from .stream.live import LiveStream
+    from .stream.ordered import OrderedStream
+
+    segmenter._pipeline.engine.check_open()
+    kind: Any = LiveStream if isinstance(source, LiveSource) else OrderedStream
+    core = kind(segmenter._pipeline, source, stages)
     core.owner = segmenter
     segmenter._streams.add(core)
     return core
@@ -258,10 +244,10 @@ def _shut_down(engine: Engine, streams: weakref.WeakSet[StreamCore]) -> None:
     engine.close()
 
 
-def _checked_keywords(settings: dict[str, Any]) -> dict[str, Any]:
+def _checked_keywords(settings: Mapping[str, Any]) -> dict[str, Any]:
     for name in settings:
         if name not in NAMES:
             raise UsageError(
                 f"Segmenter has no keyword {name!r}. A model's settings are {', '.join(NAMES)}."
             )
-    return checked(settings)
+    return checked(dict(settings))

@@ -10,10 +10,10 @@ import numpy as np
 from ..errors import ModelError
 from ..imaging.axis import Axis
 from ..imaging.fit import Placement
+from ..imaging.grid import Grid
 from ..model.plan import Plan
 from ..model.score_kinds import kind_shown_by
-from ..results.grid import Grid
-from .base import Task
+from .task import Task
 
 log = logging.getLogger("coralseg")
 

@@ -7,52 +7,32 @@ import logging
 import os
 import queue
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, Mapping
 
 from ..errors import InputError, SourceError, Stopped, UsageError
-from ..results.result import Result
-from ..segmenter import description_of
-from ..sinks.attachment import Attachment, is_inside_callback
-from ..sinks.base import InStep, Output
-from ..sinks.callback import Callback, OnEvent, check_callback
-from ..sources.base import FileSource
-from ..stream.core import StreamCore
-from ..stream_handle import Stream
-from .cameras import check_classes, source_of, stream_of
-from .configuration import Configuration
-from .following import Follower
-from .outputs import SiteOutputs
-from .places import citing
-from .settings import SiteSettings
+from ..frames.base import FileSource
+from .outputs import Output
+from .overlay import Painter, Style
+from .result import Event, Result
+from .seams import features
+from .segmenter import description_of, open_stream
+from .settings import Run
+from .sources import source_of
+from .stream.attachment import Attachment, is_inside_callback
+from .stream.base import StreamCore
+from .stream.callback import Callback, OnEvent, check_callback
+from .stream.handle import Stream
+from .stream.health import Health
+from .stream.stages import Stages
 from .waiting import open_segmenter
-
-__all__ = ["Site"]
 
 log = logging.getLogger("coralseg")
 
 _LOOK_S = 0.3
 _LAST_WRITE_S = 0.7  # a stop must be quick, also when nobody reads a pipe
-
-
-class Launch:
-    """How a site is run. The command has its own kind, with a terminal and default outputs."""
-
-    has_default_outputs = False
-
-    def __init__(self, configuration: Configuration) -> None:
-        self.configuration = configuration
-
-    def settings(self) -> SiteSettings:
-        return self.configuration.read()
-
-    def companions(
-        self, streams: list[StreamCore], outputs: SiteOutputs, stack: ExitStack
-    ) -> list[list[Output]]:
-        """For each camera, outputs that go in step with its files. `stack` closes with the site."""
-        return [[] for _ in streams]
 
 
 class Site:
@@ -68,13 +48,12 @@ class Site:
 
     def __init__(
         self,
-        config: str | os.PathLike[str] | Mapping[str, Any] | Launch,
+        config: str | os.PathLike[str] | Mapping[str, Any] | Run,
         *,
         on_event: OnEvent | None = None,
     ) -> None:
         check_callback(on_event)
-        launch = config if isinstance(config, Launch) else Launch(_configuration_of(config))
-        self._follower = Follower(launch.configuration)
+        self._run = config if isinstance(config, Run) else _run_of(config)
         self._cores: list[StreamCore] = []
         self._leads: list[Attachment] = []
         self._others: list[Attachment] = []
@@ -87,20 +66,21 @@ class Site:
         self._thread = threading.Thread(target=self._supervise, name="coralseg-site", daemon=True)
         self._is_over = threading.Event()
         try:
-            self._open(launch, on_event)
+            self._open(self._run, on_event)
+            self.streams = {core.name: Stream(core) for core in self._cores}
+            self._thread.start()
         except BaseException:
             self._shut_down()
             raise
-        self.streams = {core.name: Stream(core) for core in self._cores}
         atexit.register(self.close)
-        self._thread.start()
 
     def reload(self) -> None:
         """Apply the config's zones now, as happens by itself soon after its file is saved.
 
         Raises UsageError or ModelError for a wrong one, and then the old settings stay.
         """
-        self._follower.reload()
+        for outputs in self._run.outputs.values():
+            outputs.reload()
 
     def wait(self) -> None:
         """Until its sources have ended and their outputs are written, or it is closed.
@@ -128,36 +108,34 @@ class Site:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _open(self, launch: Launch, on_event: OnEvent | None) -> None:
-        settings = launch.settings()
-        cameras, run = settings.cameras, settings.run
-        self._frames = run.frames
-        sources = [source_of(camera, settings.path) for camera in cameras]
-        files = [source if isinstance(source, FileSource) else None for source in sources]
-        shared = ExitStack()
-        self._stack.push(shared)
-        outputs = SiteOutputs(settings, files, launch.has_default_outputs, shared)
-        keys = ("labels", "palette", "cpu_model", "model", "device", "output_tensor")
-        with citing(settings.from_file, *keys):
-            segmenter = open_segmenter(settings.model.keywords(), run.wait)
-        self._stack.callback(segmenter.close)
+    def _open(self, run: Run, on_event: OnEvent | None) -> None:
+        sources = [source_of(camera) for camera in run.cameras]
+        run.files = [source if isinstance(source, FileSource) else None for source in sources]
+        run.painters = [Painter(Style.of(camera)) for camera in run.cameras]
+        shared = self._stack.enter_context(ExitStack())
+        settled, run.outputs = run.outputs, {}
+        for name in {**features(), **settled}:
+            outputs = settled.get(name) or features()[name].outputs(run)
+            if outputs:
+                run.outputs[name] = outputs
+                shared.callback(outputs.close)
+        segmenter = self._stack.enter_context(open_segmenter(run.settings))
         self._stack.push(shared)  # so that viewers and brokers are told before the device is freed
-        for camera in cameras:
-            check_classes(camera, description_of(segmenter).classes)
-        for camera, source, its_files in zip(cameras, sources, files):
-            wait = run.wait or (len(cameras) > 1 and not its_files)  # it must not stop the others
-            self._cores.append(stream_of(segmenter, camera, source, wait))
+        all_stages = []
+        for camera, files in zip(run.cameras, run.files):
+            wait = camera.wait or (len(sources) > 1 and not files)  # it must not stop the others
+            all_stages.append(Stages(camera.changed(wait=wait), description_of(segmenter)))
+        for source, stages in zip(sources, all_stages):
+            self._cores.append(open_stream(segmenter, source, stages))
         self._running.update(self._cores)
-        self._follower.begin(settings, self._cores)
-        others = outputs.open(self._cores)
-        companions = launch.companions(self._cores, outputs, shared)
+        opened = [outputs.open(self._cores) for outputs in run.outputs.values()]
         one_at_a_time = threading.Lock()
-        for core, own, extra in zip(self._cores, others, companions):
-            in_files = outputs.files_of(core, self._cores)
+        for core, *of_features in zip(self._cores, *opened):
+            own = [output for each in of_features for output in each]
             own += [Callback(core, on_event, one_at_a_time)] if on_event else []
-            self._others += [Attachment(core, each, on_end=self._note_end) for each in own]
-            name = in_files[0].name if len(in_files) == 1 else "A file output"
-            lead = _Lead(name, [*in_files, *extra], core, run.frames)
+            others = [output for output in own if not output.is_in_step]
+            self._others += [Attachment(core, each, on_end=self._note_end) for each in others]
+            lead = _Lead([output for output in own if output.is_in_step], core)
             on_end = partial(self._note_camera_end, core)
             self._leads.append(Attachment(core, lead, leads=True, on_end=on_end))
             core.start()
@@ -183,10 +161,8 @@ class Site:
     def _supervise(self) -> None:
         try:
             while self._running and not (self._errors or self._only_lost_remain()):
-                try:
+                with suppress(queue.Empty):
                     self._news.get(timeout=_LOOK_S)
-                except queue.Empty:
-                    self._follower.look()
         except Exception as error:
             self._errors.append(error)
         try:
@@ -198,7 +174,7 @@ class Site:
         running = self._running.copy()
         one_is_done = any(not (core in running or core.error) for core in self._cores)
         are_lost = (core.health.state == "reconnecting" for core in running)
-        return bool(self._frames) and one_is_done and all(are_lost)
+        return bool(self._run.settings.frames) and one_is_done and all(are_lost)
 
     def _end_streams(self) -> None:
         for core in self._running.copy():
@@ -233,21 +209,34 @@ class Site:
         return next((error for error in self._errors if not isinstance(error, Stopped)), None)
 
 
-class _Lead(InStep):
-    """A camera's files. They move a video on, and end the stream after so many results."""
+class _Lead(Output):
+    """The outputs that go in step. They move a video on, and end it after so many results."""
 
-    def __init__(
-        self, name: str, outputs: list[Output], stream: StreamCore, frames: int | None
-    ) -> None:
-        super().__init__(name, outputs)
-        self._stream, self._frames, self._written = stream, frames, 0
+    def __init__(self, outputs: list[Output], stream: StreamCore) -> None:
+        names = [output.name for output in outputs if output.name != Output.name]
+        self.name = names[0] if len(names) == 1 else "A file output"
+        self._outputs, self._stream, self._written = outputs, stream, 0
 
     def write(self, result: Result) -> None:
-        if self._written != self._frames:
-            super().write(result)
+        if self._written != self._stream.settings.frames:
+            for output in self._outputs:
+                output.write(result)
             self._written += 1
-        if self._written == self._frames:
+        if self._written == self._stream.settings.frames:
             self._stream.finish()
+
+    def tell(self, event: Event, result: Result | None) -> None:
+        for output in self._outputs:
+            output.tell(event, result)
+
+    def idle(self, health: Health) -> None:
+        for output in self._outputs:
+            output.idle(health)
+
+    def close(self) -> None:
+        with ExitStack() as stack:
+            for output in reversed(self._outputs):
+                stack.callback(output.close)
 
 
 def _end_with(core: StreamCore, error: BaseException | None) -> None:
@@ -257,11 +246,11 @@ def _end_with(core: StreamCore, error: BaseException | None) -> None:
     core.stop()
 
 
-def _configuration_of(config: object) -> Configuration:
+def _run_of(config: object) -> Run:
     if isinstance(config, (str, os.PathLike)):
-        return Configuration(Path(config).expanduser().absolute())  # the program may chdir
-    if isinstance(config, Mapping):
-        return Configuration(config)
+        config = Path(config).expanduser().absolute()  # the program may chdir
+    if isinstance(config, (Path, Mapping)):
+        return Run({"config": config}, {}, is_command=False)
     raise UsageError(f"A Site takes a config file's path or a dict, not {type(config).__name__}.")
 
 

@@ -8,13 +8,13 @@ import numpy as np
 
 from ..engine.host import has_nan
 from ..errors import ModelError
-from ..frame import Frame
-from ..graph.structure import Layout
+from ..frames.frame import Frame
 from ..imaging.fit import Placement, fit_as_ultralytics, fit_frame, fitted_hw
+from ..imaging.prediction import Prediction
 from ..imaging.scale import input_table, to_tensor
-from ..model.normalization import Normalization
+from ..model.graph.structure import Layout
 from ..model.plan import Plan
-from ..results.prediction import Prediction
+from ..model.settings import Normalization
 
 
 class Task(ABC):

@@ -8,24 +8,29 @@ import time
 from typing import Any
 
 from ..errors import DownloadError, SetupError, UsageError
-from ..segmenter import Segmenter
-from ..sinks.status.systemd import notify
 from ..system.backoff import Backoff
 from ..system.log_once import LogOnce
+from ..system.service import notify, ping_until
+from .segmenter import Segmenter
+from .settings import Settings
 
 log = logging.getLogger("coralseg")
 
 
-def open_segmenter(options: dict[str, Any], wait: bool) -> Segmenter:
-    if not wait:
-        return Segmenter(**options)
+def open_segmenter(settings: Settings) -> Segmenter:
+    with settings.citing("labels", "palette", "cpu_model", "model", "device", "output_tensor"):
+        keywords = settings.segmenter_keywords
+        return _wait_for_segmenter(keywords) if settings.wait else Segmenter(**keywords)
+
+
+def _wait_for_segmenter(options: dict[str, Any]) -> Segmenter:
     once = LogOnce()
 
     def is_news(record: logging.LogRecord) -> bool:
         """Each attempt would repeat what the first one said."""
         return once.is_news(record.getMessage())
 
-    backoff, is_over, pings = Backoff(), threading.Event(), None
+    backoff, is_over, is_waiting = Backoff(), threading.Event(), False
     log.addFilter(is_news)
     try:
         while True:
@@ -35,17 +40,11 @@ def open_segmenter(options: dict[str, Any], wait: bool) -> Segmenter:
                 raise UsageError(str(error)) from None
             except DownloadError as error:
                 notify("READY=1", f"STATUS=waiting for the model: {error}")
-                if not pings:
+                if not is_waiting:
                     log.warning("Waiting for the model. %s", error)
-                    pings = threading.Thread(target=_ping, args=(is_over,), daemon=True)
-                    pings.start()
+                    ping_until(is_over)  # the watchdog is armed by now
+                    is_waiting = True
                 time.sleep(backoff.next_s())
     finally:
         is_over.set()
         log.removeFilter(is_news)
-
-
-def _ping(is_over: threading.Event) -> None:
-    """From a thread: the watchdog is armed by now, and a download or an open may outlast it."""
-    while not is_over.wait(0.5):
-        notify("WATCHDOG=1")

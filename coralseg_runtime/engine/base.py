@@ -8,11 +8,14 @@ import weakref
 from abc import ABC, abstractmethod
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Iterator, NamedTuple
+from typing import TYPE_CHECKING, Iterator, NamedTuple
 
 from ..errors import CoralSegError, UsageError
 from .leases import Leases, Requester, Slot
 from .runner import Runner
+
+if TYPE_CHECKING:
+    from .runner import Device
 
 
 @dataclass(frozen=True)
@@ -22,10 +25,11 @@ class TpuHealth:
     frames: int  # inferences, for all streams of the Segmenter
     restarts: int
     problem: str | None
+    is_present: bool = True  # False on a machine that has shown no sign of a TPU
 
 
 class Status(NamedTuple):
-    device: str  # where the next frame would run
+    device: Device  # where the next frame would run
     tpus: tuple[TpuHealth, ...] = ()
 
 
@@ -64,7 +68,7 @@ class Engine(ABC):
         if self._is_closed:
             raise UsageError("The Segmenter is closed. Use it inside its `with` block.")
         if self._pid != os.getpid():
-            if self._uses_tpu():
+            if not self._go_on_in_child():
                 raise inherited("Segmenter")
             self._leases, self._pid = Leases(), os.getpid()  # their holders stayed behind
 
@@ -77,7 +81,8 @@ class Engine(ABC):
     def _runners(self) -> list[Runner]: ...
 
     @abstractmethod
-    def _uses_tpu(self) -> bool: ...
+    def _go_on_in_child(self) -> bool:
+        """After a fork. False if it uses a TPU, which stays the parent's."""
 
     def _open_runners(self) -> list[Runner]:
         self.check_open()
@@ -103,8 +108,8 @@ class FixedEngine(Engine):
         self.check_open()  # it may just have been closed
         return runners
 
-    def _uses_tpu(self) -> bool:
-        return self._device == "edgetpu"
+    def _go_on_in_child(self) -> bool:
+        return self._device == "cpu"
 
 
 def inherited(name: str) -> CoralSegError:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import DeviceError, ModelError
-from ..graph.structure import EDGETPU_OP, Graph, Op, Operator, Tensor
+from ..model.graph.structure import EDGETPU_OP, Graph, Op, Operator, Tensor
 from ..model.plan import Plan
 from .host import Session, Timed
 from .runner import Runner

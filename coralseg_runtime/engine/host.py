@@ -11,10 +11,10 @@ from typing import Any, NamedTuple, Sequence
 
 import numpy as np
 
-from ..graph.int8 import to_int8
-from ..graph.pooled_bias import fold_pooled_bias
-from ..graph.structure import Graph
-from ..graph.writer import write_graph
+from ..model.graph.int8 import to_int8
+from ..model.graph.pooled_bias import fold_pooled_bias
+from ..model.graph.structure import Graph
+from ..model.graph.writer import write_graph
 from ..model.plan import Plan
 from .runtime import LITERT, make_interpreter, refusal, runtime_for
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from argparse import ArgumentTypeError
 from dataclasses import dataclass
 from numbers import Real
 
@@ -19,6 +20,7 @@ class EngineOptions:
     optimize: bool
     wait: bool
     invoke_timeout_s: float
+    expects_tpu: bool = True  # so that it is a problem if there is none
 
     def __post_init__(self) -> None:
         names_one = ":" in tpu_name(self.device)
@@ -46,3 +48,9 @@ def tpu_name(device: str) -> str:
             f"device cannot be {device!r}. Use auto, edgetpu, cpu, usb[:N], pci[:N] or :N."
         )
     return "" if device in ("auto", "edgetpu", "cpu") else device
+
+
+def tpu_count(text: str) -> int | str:
+    if text.lower() != "all" and not (text.isdecimal() and 1 <= int(text) <= MOST_TPUS):
+        raise ArgumentTypeError(f"expected 1 to {MOST_TPUS} or all, not {text!r}")
+    return int(text) if text.isdecimal() else "all"

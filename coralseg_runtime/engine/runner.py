@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import logging
 from abc import ABC, abstractmethod
-from typing import Callable, Sequence, TypeVar
+from typing import TYPE_CHECKING, Callable, Sequence, TypeVar
 
 import numpy as np
 
 from ..errors import ModelError
-from ..graph.flatbuffer import DAMAGE
 from ..model.description import Description
+from ..model.graph.flatbuffer import DAMAGE
 from ..model.plan import Plan, plans_for
 from .host import HostGraph, Timed
 
@@ -20,10 +20,15 @@ T = TypeVar("T")
 
 PLACES = 2  # one frame on the device and one waiting, so that the device never waits for the host
 
+if TYPE_CHECKING:
+    from typing import Literal
+
+    Device = Literal["edgetpu", "cpu"]
+
 
 class Runner(ABC):
     plan: Plan
-    device: str
+    device: Device
 
     @abstractmethod
     def run(self, tensor: np.ndarray, place: int) -> Timed:
@@ -35,7 +40,7 @@ class Runner(ABC):
 
 
 class CpuRunner(Runner):
-    device = "cpu"
+    device: Device = "cpu"
 
     def __init__(self, plan: Plan, threads: int) -> None:
         self.plan = plan

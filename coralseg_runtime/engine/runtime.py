@@ -11,21 +11,16 @@ from typing import Any, Sequence
 from ..errors import ModelError, SetupError
 
 LITERT, TFLITE_RUNTIME = "ai_edge_litert", "tflite_runtime"
-KNOWN_PAIRS = (
-    "Google's libedgetpu 16.0 works with tflite_runtime 2.5 to 2.11 (Python 3.9 or older); "
-    "feranick's libedgetpu 16.0TF2.x works with tflite_runtime 2.x of the same version, "
-    "and 16.0TF2.19.1 is reported to work with ai-edge-litert"
-)
 
 
 def runtime_for(device: str) -> str:
-    """libedgetpu is built against tflite_runtime, while LiteRT has the faster CPU kernels."""
+    """libedgetpu is proven with tflite_runtime, while LiteRT has the faster CPU kernels."""
     for name in (LITERT, TFLITE_RUNTIME) if device == "cpu" else (TFLITE_RUNTIME, LITERT):
         if importlib.util.find_spec(name):
             return name
     raise SetupError(
         "No TFLite runtime is installed. Run `pip install ai-edge-litert`, "
-        "or on Python 3.9 or older `pip install 'tflite-runtime<2.12'`."
+        "or on Python 3.9 or older `pip install tflite-runtime`."
     )
 
 
@@ -36,10 +31,6 @@ def version_of(runtime: str) -> str:
 def release_of(version: str) -> tuple[int, ...]:
     """(2, 14) for "2.14.0.post1"."""
     return tuple(map(int, re.findall(r"\d+", version)[:2]))
-
-
-def suits_googles_library(runtime: str, version: str) -> bool:
-    return runtime == TFLITE_RUNTIME and (2, 5) <= release_of(version) < (2, 12)
 
 
 def check_numpy(runtime: str) -> None:

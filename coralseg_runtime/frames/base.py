@@ -12,8 +12,8 @@ from typing import Callable, Generator, Iterator, Union
 import numpy as np
 
 from ..errors import InputError, SourceError
-from ..frame import Frame
 from ..system.log_once import LogOnce
+from .frame import Frame, Size
 from .frozen import FrozenWatch
 from .options import FROZEN_AFTER_S, SourceOptions
 from .view import Undecoded, as_upright
@@ -27,13 +27,14 @@ class LiveSource(ABC):
     name: str  # for messages, so without any password
     starts_by_itself = True  # so opening a stream can wait for the first frame
     doubt: str | None = None  # the problem, while frames come but cannot be trusted
+    silence: str | None = None  # the problem while none come, if `frames` only waits for them
     options = SourceOptions()
-    may_repeat = False  # one picture, unless the options say for how long
+    needed_hw: Callable[[Size], Size] | None = None  # at which the model sees a frame of a size
     _frozen: FrozenWatch | None = None  # kept when it reconnects
 
     @abstractmethod
     def frames(self, is_wanted: Callable[[], bool]) -> LiveFrames:
-        """Connect, and yield frames until SourceError says why there are no more.
+        """Connect, and yield frames until they end for good, or SourceError says why not.
 
         The stream numbers them. None may stand for one that came while `is_wanted` said no.
         """
@@ -56,7 +57,7 @@ class LiveSource(ABC):
                         if not has_given:  # only decoding shows that it can be decoded
                             as_upright(frame, "bgr", needed_hw=lambda _: (1, 1))
                         has_given, give_up_at = True, None
-                        self._watch(frame)
+                        self.doubt = self._doubt_about(frame)
                 except SourceError as damage:
                     frame, give_up_at = (
                         None,
@@ -70,18 +71,16 @@ class LiveSource(ABC):
                 if frame or has_given or not give_up_at:
                     yield frame
 
-    def _watch(self, frame: Frame | Undecoded) -> None:
-        after_s = self.options.frozen_after_s
-        if after_s is None and not self.may_repeat:
-            after_s = FROZEN_AFTER_S
-        if after_s:
-            self._frozen = self._frozen or FrozenWatch(after_s)
-            self.doubt = (
-                f"{self.name} is frozen: it has given the same picture for {after_s:g} s or more. "
-                "Restart it, or if that is as it should be, use --frozen-after 0."
-                if self._frozen.is_frozen(frame)
-                else None
-            )
+    def _doubt_about(self, frame: Frame | Undecoded) -> str | None:
+        asked_s = self.options.frozen_after_s
+        after_s = FROZEN_AFTER_S if asked_s is None else asked_s
+        self._frozen = self._frozen or FrozenWatch(after_s)
+        if not (after_s and self._frozen.is_frozen(frame)):
+            return None
+        return (
+            f"{self.name} is frozen: it has given the same picture for {after_s:g} s or more. "
+            "Restart it, or if that is as it should be, use --frozen-after 0 (frozen_after_s=0)."
+        )
 
     def interrupt(self) -> None:  # noqa: B027
         """Called from another thread, to end a wait in `frames` if that can be done."""

@@ -13,13 +13,13 @@ from typing import Callable
 import cv2
 
 from ..errors import SourceError
-from ..frame import Frame
 from .base import AskedMode, LiveFrames, LiveSource
 from .camera_lock import CameraLock
 from .camera_mode import Mode, choose_mode
+from .folders import natural_order
+from .frame import Frame
 from .jpeg import JPEG, JpegFrame
 from .options import LOST_AFTER_S, SourceOptions
-from .pictures import natural_order
 from .raw import PIXEL_FORMATS, RawFrame
 
 _SYSFS = Path("/sys/class/video4linux")

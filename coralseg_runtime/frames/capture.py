@@ -6,15 +6,14 @@ import contextlib
 import logging
 import threading
 import time
-from typing import Callable
+from typing import Callable, ContextManager
 
-from ..engine.leases import Requester
 from ..errors import InputError, SourceError
-from ..frame import Frame
-from ..sources.base import LiveSource
-from ..sources.pace import Pace
-from ..sources.view import Undecoded
 from ..system.backoff import Backoff
+from .base import LiveSource
+from .frame import Frame
+from .pace import Pace
+from .view import Undecoded
 
 log = logging.getLogger("coralseg")
 
@@ -27,14 +26,14 @@ class Inbox:
         self.count = 0  # of the frames that have come, wanted or not
         self.period_s = 1 / 30  # the source's, as measured
         self.pace = Pace(max_fps)
-        self._last_at = 0.0
+        self.last_at = time.monotonic()  # when the last one came, or else the wait began
 
     def put(self, frame: Frame | Undecoded | None) -> None:
         now = time.monotonic()
-        if self._last_at:
-            self.period_s += 0.1 * (min(now - self._last_at, 1.0) - self.period_s)
+        if self.count:
+            self.period_s += 0.1 * (min(now - self.last_at, 1.0) - self.period_s)
         self.frame = frame if self.pace.is_due(now) else None
-        self.count, self._last_at = self.count + 1, now
+        self.count, self.last_at = self.count + 1, now
 
     def take(self) -> Frame | Undecoded | None:
         frame, self.frame = self.frame, None
@@ -43,14 +42,19 @@ class Inbox:
 
 
 class Capture:
-    """`run` is the work of one thread, until `closed` is set."""
+    """`run` is the work of one thread, until `closed` is set or the source has ended."""
 
     def __init__(
-        self, source: LiveSource, wait: bool, requester: Requester, closed: threading.Event
+        self,
+        source: LiveSource,
+        wait: bool,
+        closed: threading.Event,
+        busy: Callable[[float], ContextManager[None]] = lambda _: contextlib.nullcontext(),
     ) -> None:
+        """`busy` goes around each wait for a frame, and is told when that counts as stuck."""
         self.problem: str | None = None  # while the source is lost
         self.restarts = 0
-        self._source, self._wait, self._requester, self._closed = source, wait, requester, closed
+        self._source, self._wait, self._busy, self._closed = source, wait, busy, closed
         self._has_given = False
 
     def run(
@@ -60,6 +64,7 @@ class Capture:
         while not self._closed.is_set():
             try:
                 self._until_lost(is_wanted, offer, backoff)
+                return
             except SourceError as error:
                 if not self._has_given and isinstance(error, InputError):
                     raise
@@ -78,8 +83,11 @@ class Capture:
         longest_s = self._source.longest_wait_s
         with contextlib.closing(self._source.sound_frames(is_wanted)) as frames:
             while not self._closed.is_set():
-                with self._requester.busy(after_s=longest_s):
-                    frame = next(frames)
+                with self._busy(longest_s):
+                    try:
+                        frame = next(frames)
+                    except StopIteration:
+                        return
                 first_at = first_at or time.monotonic()
                 if time.monotonic() > first_at + 1:  # a source that keeps failing gets no reset
                     backoff.reset()

@@ -9,9 +9,9 @@ from typing import Callable
 import cv2
 import numpy as np
 
-from ..frame import Frame
 from ..model.catalogue import bundled_dir
 from .base import LiveFrames, LiveSource
+from .frame import Frame
 from .pictures import read_picture
 
 
@@ -33,9 +33,7 @@ class Demo(LiveSource):
         width, height = self._size_wh
         side = self._photo.shape[0]
         scale = max(width, height) / (side * (0.9 + 0.08 * math.cos(0.5 * seconds)))
-        left = (side * scale - width) * (0.5 + 0.5 * math.sin(0.9 * seconds))
+        left = (side * scale - width) / 2 + 0.22 * width * math.sin(0.9 * seconds)
         top = (side * scale - height) * (0.02 - 0.02 * math.cos(0.6 * seconds))
         transform = np.array([[scale, 0, -left], [0, scale, -top]])
-        return cv2.warpAffine(
-            self._photo, transform, (width, height), borderMode=cv2.BORDER_REPLICATE
-        )
+        return cv2.warpAffine(self._photo, transform, self._size_wh, borderMode=cv2.BORDER_REFLECT)

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import threading
-from typing import Any, Callable
+from typing import TYPE_CHECKING, Any, Callable
 
-from ..errors import SourceError
-from ..frame import Frame, capture_time, checked_color
+from ..errors import SourceError, UsageError
 from .base import LiveFrames, LiveSource
+from .frame import Frame, capture_time, checked_color
 from .options import SourceOptions
 from .pictures import as_image
 from .view import Undecoded
 
-__all__ = ["Feed"]
+if TYPE_CHECKING:
+    from .frame import ColorOrder
 
 
 class Feed:
@@ -29,18 +30,25 @@ class Feed:
     def push(
         self,
         image: Any,
-        color: str = "rgb",
+        color: ColorOrder = "rgb",
         *,
         header: Any = None,
         captured_at: float | None = None,
     ) -> None:
         """Takes what `Segmenter.segment` takes, copies it, and never waits for the model.
 
-        Raises SourceError for a wrong picture, and UsageError for a wrong keyword.
+        Raises SourceError for a wrong picture, and UsageError for a wrong keyword or once closed.
         """
+        if self.slot.is_closed:
+            raise UsageError("The feed is closed. Make a new one, with a new stream.")
         captured_at = capture_time(captured_at)
         pixels, _ = as_image(image, checked_color(color))
         self.slot.put(Frame(pixels, color, 0, captured_at, header))
+
+    def close(self) -> None:
+        """Its streams end after the last picture, as a file's do."""
+        self.slot.is_closed = True
+        self.slot.wake()
 
 
 class NewestFrame:
@@ -51,6 +59,7 @@ class NewestFrame:
         self._changed = threading.Condition(self._lock)
         self._frame: Frame | Undecoded | None = None
         self.count = 0  # of all that were put
+        self.is_closed = False
 
     def put(self, frame: Frame | Undecoded) -> None:
         with self._lock:
@@ -74,7 +83,7 @@ class FeedReader(LiveSource):
 
     name = "The feed"
     starts_by_itself = False
-    may_repeat = True  # as a simulator does
+    silence: str | None = "The feed gets no pictures. Check the code that calls its `push`."
 
     def __init__(self, feed: Feed, options: SourceOptions) -> None:
         self.options = options
@@ -84,10 +93,14 @@ class FeedReader(LiveSource):
     def frames(self, is_wanted: Callable[[], bool]) -> LiveFrames:
         slot = self._slot
         while True:
-            frame, count = slot.wait_for(lambda: slot.count > self._seen or self._is_interrupted)
+            frame, count = slot.wait_for(
+                lambda: slot.count > self._seen or slot.is_closed or self._is_interrupted
+            )
             missed, self._seen = count - self._seen - 1, count
             if self._is_interrupted:
                 raise SourceError("The stream is closed.")
+            if missed < 0:
+                return
             yield from [None] * missed
             yield frame
 

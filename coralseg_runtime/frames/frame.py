@@ -5,16 +5,18 @@ from __future__ import annotations
 import threading
 import time
 from dataclasses import dataclass, field
-from typing import Any, Callable, Tuple
+from typing import TYPE_CHECKING, Any, Callable, Tuple
 
 import numpy as np
 
-from .errors import UsageError
-
-__all__ = ["Frame"]
+from ..errors import UsageError
+from .options import Crop
 
 Size = Tuple[int, int]  # height and width
-Crop = Tuple[float, float, float, float]  # left, top, right and bottom, in shares
+if TYPE_CHECKING:
+    from typing import Literal
+
+    ColorOrder = Literal["rgb", "bgr"]
 
 
 class LazyImage:
@@ -47,7 +49,7 @@ class LazyImage:
 @dataclass(frozen=True, eq=False)
 class Frame:
     image: np.ndarray = field(repr=False)  # uint8 (height, width, 3); a camera's is made when read
-    color: str  # "rgb" or "bgr"
+    color: ColorOrder
     sequence: int  # from 0; gaps are frames that were dropped
     captured_at: float  # on the clock of time.monotonic()
     header: Any = None  # the caller's own timestamp or header, untouched
@@ -55,6 +57,7 @@ class Frame:
     position_s: float | None = None  # its place in a video file
     rotate: int = 0  # degrees, clockwise, by which the source's picture was turned
     crop: Crop = (0.0, 0.0, 1.0, 1.0)  # the part of that turned picture which this is
+    taken: str | None = None  # a picture's EXIF date, in ISO 8601
 
     @property
     def size_hw(self) -> Size:
@@ -92,7 +95,7 @@ Frame.image = property(  # type: ignore[assignment]
 )
 
 
-def checked_color(color: str) -> str:
+def checked_color(color: ColorOrder) -> ColorOrder:
     if color not in ("rgb", "bgr"):
         raise UsageError(f'color cannot be {color!r}. Use "rgb", or "bgr" for frames from OpenCV.')
     return color

@@ -7,7 +7,7 @@ import time
 import cv2
 import numpy as np
 
-from ..frame import Frame
+from .frame import Frame
 from .view import Undecoded
 
 _SAMPLES = 500

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from ..errors import SourceError
-from ..frame import Size
+from .frame import Size
 from .view import Undecoded, Window
 
 JPEG = "MJPG"  # its name among V4L2's formats, and FFmpeg's

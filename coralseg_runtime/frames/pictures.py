@@ -5,8 +5,9 @@ from __future__ import annotations
 import logging
 import os
 import re
-import time
 from contextlib import contextmanager
+from datetime import datetime
+from io import BytesIO
 from pathlib import Path
 from typing import Any, Iterator
 
@@ -14,9 +15,7 @@ import cv2
 import numpy as np
 
 from ..errors import InputError
-from ..frame import Frame
 from ..system.memory import check_fits, reporting_memory
-from .base import FileSource
 from .formats import refuse_raw, unopenable_picture
 from .jpeg import JpegFrame
 
@@ -27,7 +26,7 @@ PICTURE_SUFFIXES = (
     ".pgm", ".avif", ".heic",
 )  # fmt: skip
 MOST_PIXELS = 50_000_000
-_ORIENTATION_TAG = 0x0112
+_ORIENTATION_TAG, _DATE_TAG, _EXIF_TAG, _TAKEN_TAG = 0x0112, 0x0132, 0x8769, 0x9003
 # EXIF orientation -> whether it is stored transposed, and then the step of rows and of columns
 _ORIENTATIONS = {
     2: (False, 1, -1), 3: (False, -1, -1), 4: (False, -1, 1),
@@ -36,95 +35,92 @@ _ORIENTATIONS = {
 _STRIP_PIXELS = 250_000
 
 
-class Pictures(FileSource):
-    def __init__(self, paths: list[Path]) -> None:
-        self.paths, self.count = paths, len(paths)
+def as_image(image: Any, color: str) -> tuple[np.ndarray, dict[str, Any]]:
+    """A new uint8 (height, width, 3) array, so that the caller may reuse its own.
 
-    def frames(self, max_fps: float | None = None) -> Iterator[Frame | InputError]:
-        for sequence, path in enumerate(self.paths):
-            try:
-                yield Frame(read_picture(path), "rgb", sequence, time.monotonic(), path=str(path))
-            except InputError as error:
-                if len(self.paths) == 1:
-                    raise
-                yield error
-
-
-def list_pictures(folder: Path, recursive: bool = False) -> list[Path]:
-    try:
-        paths = list(folder.rglob("*") if recursive else folder.iterdir())
-    except OSError as error:
-        raise InputError(f"Cannot list {folder}: {error.strerror}. Check the path.") from None
-    # Hidden files are left out: macOS leaves a "._name.jpg" beside each picture.
-    pictures = [
-        p for p in paths if p.suffix.lower() in PICTURE_SUFFIXES and not p.name.startswith(".")
-    ]
-    return sorted((p for p in pictures if not p.is_dir()), key=natural_order)
-
-
-def natural_order(path: Path) -> list[Any]:
-    """frame2 before frame10."""
-    return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", str(path))]
-
-
-def as_image(image: Any, color: str) -> tuple[np.ndarray, str | None]:
-    """A new uint8 (height, width, 3) array, so that the caller may reuse its own, and its file."""
+    With it come its `path` and when it was `taken`, as keywords of `Frame`.
+    """
     if isinstance(image, np.ndarray):
-        return _from_array(image), None
-    if isinstance(image, (str, os.PathLike)):
-        rgb, path = read_picture(Path(image)), str(image)
+        return _from_array(image), {}
+    path = str(image) if isinstance(image, (str, os.PathLike)) else None
+    if path is not None:
+        rgb, taken = _read(Path(image))
+    elif isinstance(image, (bytes, bytearray, memoryview)) or hasattr(image, "readinto"):
+        with _reported("the picture"):
+            content = image.read() if hasattr(image, "readinto") else image
+        rgb, taken = _read(bytes(content))
     elif hasattr(image, "getbands"):
         with _reported("the PIL image"):
-            rgb, path = _from_pil(image, "the PIL image"), None
+            rgb, taken = _from_pil(image, "the PIL image"), _taken(image)
     else:
         hint = (
             " cv2.imread and VideoCapture.read give None when they fail." if image is None else ""
         )
         raise InputError(
-            f"A picture is an array, a PIL image or a path, not {type(image).__name__}.{hint}"
+            "A picture is an array, a PIL image, a path, or a file's bytes or binary stream, "
+            f"not {type(image).__name__}.{hint}"
         )
-    return (rgb if color == "rgb" else cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR)), path
+    pixels = rgb if color == "rgb" else cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR)
+    return pixels, {"path": path, "taken": taken}
 
 
 def read_picture(path: Path) -> np.ndarray:
-    with open_picture(path) as image:
+    return _read(path)[0]
+
+
+def _read(source: Path | bytes) -> tuple[np.ndarray, str | None]:
+    name = _name_of(source)
+    with open_picture(source) as image:
         # A phone's JPEG may hold a depth map as a second frame, which nobody would miss.
         if image.format != "MPO" and getattr(image, "is_animated", False):
             log.warning(
                 "%s has several frames or pages, and only the first is used. "
                 "To do them all, save each as a picture of its own.",
-                path,
+                name,
             )
         is_jpeg = image.format in ("JPEG", "MPO") and image.mode in ("RGB", "L")
-        rgb = _from_pil(image, str(path))
-        if is_jpeg and _has_lost_data(path, image):
+        rgb = _from_pil(image, name)
+        if is_jpeg and _has_lost_data(source, image):
             raise InputError(
-                f"Cannot read {path}: part of its data is missing. Copy or save it again."
+                f"Cannot read {name}: part of its data is missing. Copy or save it again."
             )
-        return rgb
+        return rgb, _taken(image)
 
 
-def _has_lost_data(path: Path, image: Any) -> bool:
+def _has_lost_data(source: Path | bytes, image: Any) -> bool:
     small = image.resize((-(-image.width // 4), -(-image.height // 4)), 0)  # 0 is nearest
-    jpeg = JpegFrame(path.read_bytes(), 0.0)
+    jpeg = JpegFrame(source if isinstance(source, bytes) else source.read_bytes(), 0.0)
     return jpeg.size_hw == image.size[::-1] and jpeg.has_lost_data(np.asarray(small))
 
 
+def _name_of(source: Path | bytes) -> str:
+    return "the picture" if isinstance(source, bytes) else str(source)
+
+
 @contextmanager
-def open_picture(path: Path) -> Iterator[Any]:
+def open_picture(source: Path | bytes) -> Iterator[Any]:
     """A PIL image of an allowed size. Whatever goes wrong in reading it becomes an InputError."""
-    with _reported(str(path)), path.open("rb") as file:
+    name = _name_of(source)
+    with _reported(name), BytesIO(source) if isinstance(source, bytes) else source.open(
+        "rb"
+    ) as file:
         from PIL import Image
 
-        refuse_raw(path)
+        if isinstance(source, Path):
+            refuse_raw(source)
         try:
             image = Image.open(file)
         except OSError as error:
-            raise error if error.strerror else unopenable_picture(path) from None
-        _check_size(image.width, image.height, str(path))
+            if isinstance(source, bytes):
+                raise InputError(
+                    f"These {len(source)} bytes are no picture file. Give a whole JPEG or PNG, "
+                    "from its start, or raw pixels as an array."
+                ) from None
+            raise error if error.strerror else unopenable_picture(source) from None
+        _check_size(image.width, image.height, name)
         size_hw = (image.height, image.width)
-        check_fits(str(path), size_hw, _bytes_per_pixel(image))
-        with reporting_memory(str(path), size_hw):
+        check_fits(name, size_hw, _bytes_per_pixel(image))
+        with reporting_memory(name, size_hw):
             yield image
 
 
@@ -212,6 +208,16 @@ def _orientation(image: Any) -> int:
         return int(image.getexif()[_ORIENTATION_TAG])
     except Exception:  # none, or damaged: the picture itself is still good
         return 1
+
+
+def _taken(image: Any) -> str | None:
+    try:
+        exif = image.getexif()
+        text = exif.get_ifd(_EXIF_TAG).get(_TAKEN_TAG) or exif[_DATE_TAG]
+        year, month, day, hour, minute, second = map(int, re.findall(r"\d+", text)[:6])
+        return datetime(year, month, day, hour, minute, second).isoformat()
+    except Exception:  # none, damaged, or the zeros of a clock that was never set
+        return None
 
 
 def _from_array(array: np.ndarray) -> np.ndarray:

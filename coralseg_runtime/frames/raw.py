@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 
 from ..errors import SourceError
-from ..frame import Size
 from ..imaging.resize import resize
+from .frame import Size
 from .view import Undecoded, Window
 
 

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from numbers import Real
 from typing import Any, Callable, NamedTuple
 
 import cv2
 import numpy as np
 
-from ..errors import UsageError
-from ..frame import Crop, Frame, LazyImage, Size
+from .frame import Frame, LazyImage, Size
+from .options import Crop
 
 ROTATIONS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
 
@@ -60,7 +59,7 @@ class Undecoded(ABC):
 
 def as_upright(
     frame: Frame | Undecoded,
-    color: str,
+    color: Any,
     rotate: int = 0,
     crop: Crop | None = None,
     needed_hw: Callable[[Size], Size] = lambda size_hw: size_hw,
@@ -89,20 +88,6 @@ def as_upright(
     )
     lazy.at_least(needed_hw(lazy.size_hw))
     return Frame(lazy, color, 0, frame.captured_at, frame.header, rotate=rotate, crop=crop)
-
-
-def checked_crop(crop: Any) -> Crop | None:
-    if crop is None:
-        return None
-    sides = tuple(crop) if isinstance(crop, (tuple, list, np.ndarray)) else ()
-    if len(sides) == 4 and all(isinstance(side, Real) for side in sides):
-        left, top, right, bottom = map(float, sides)
-        if 0 <= left < right <= 1 and 0 <= top < bottom <= 1:
-            return left, top, right, bottom
-    raise UsageError(
-        f"crop cannot be {crop!r}. Give left, top, right and bottom as shares of the picture, "
-        "from 0 to 1, such as 0.25, 0, 0.75, 1 for the middle half."
-    )
 
 
 def _window(upright_hw: Size, rotate: int, crop: Crop) -> tuple[Window, Crop]:

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
-from typing import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Callable, Sequence
 
 import numpy as np
 
-from ..imaging.axis import Axis, interpolate
-from ..imaging.layers import decode_layers
-from ..imaging.overlay import Layers, Tinting
-from ..imaging.probability import enlarged_probability
+from .axis import Axis, interpolate
+from .layers import decode_layers
+from .overlay import Layers, Tinting, select
 from .prediction import Prediction
+from .probability import enlarged_probability
+
+_MOST_ROUGH_BYTES = 200_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +69,22 @@ class Grid(Prediction):
             return self._probability(ids, size_hw)
         foreground = self._probability(None, size_hw)
         return foreground * (1 in ids) + (1 - foreground) * (0 in ids)
+
+    def rough(self, size_hw: tuple[int, int], side: int) -> Callable[[Sequence[int]], np.ndarray]:
+        rows = Axis.between(side, size_hw[0]).then(self.rows)
+        columns = Axis.between(side, size_hw[1]).then(self.columns)
+        small = replace(self, rows=rows, columns=columns, certainty=None)
+        if small.values.nbytes > _MOST_ROUGH_BYTES:
+            values = self.values.take(rows.nearest(side, self.values.shape[0]), 0)
+            values = values.take(columns.nearest(side, self.values.shape[1]), 1)
+            small = replace(small, values=values, rows=Axis(), columns=Axis())
+        if small.values.nbytes > _MOST_ROUGH_BYTES:
+            ids = small.values.argmax(axis=2).astype(np.uint8)
+            small = Grid(ids[..., None], "ids", Axis(), Axis())
+        return partial(small._cells_of, side)
+
+    def _cells_of(self, side: int, ids: Sequence[int]) -> np.ndarray:
+        return select(self.mask((side, side)), ids)
 
     def _enlarged_certainty(self, size_hw: tuple[int, ...]) -> np.ndarray | None:
         if self.certainty is None or self.certainty_step == 1:

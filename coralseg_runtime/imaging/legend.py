@@ -3,24 +3,38 @@
 from __future__ import annotations
 
 import unicodedata
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import lru_cache
-from typing import Sequence
+from typing import Iterator, Sequence
 
 import cv2
 import numpy as np
 
-from ..imaging.boxes import Box, shared_area
+from .boxes import Box, shared_area
 from .fonts import draw_line
 
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
 _WHITE = (245, 245, 245)
 _MOST_ROWS = 12
 _MOST_LETTERS = 48
+_READABLE_LINE = 19  # in a screen's points, which gives letters as large as a page's small print
+_screen_width: ContextVar[int | None] = ContextVar("screen_width", default=None)
+
+
+@contextmanager
+def readable_at(screen_width: int | None) -> Iterator[None]:
+    """Text that this thread draws meanwhile can be read with the picture that many points wide."""
+    before = _screen_width.set(screen_width)
+    try:
+        yield
+    finally:
+        _screen_width.reset(before)
 
 
 def draw_legend(image: np.ndarray, entries: Sequence[tuple[str, Sequence[int]]]) -> None:
     """List (text, colour) pairs in the image's top left corner, as many as fit."""
-    line = max(16, min(image.shape[:2]) // 27)
+    line = max(16, min(image.shape[:2]) // 27, _readable_line(image))
     gap, swatch = line // 3, line // 2
     entries = entries[: max(0, min(_MOST_ROWS, (image.shape[0] - 3 * gap) // line))]
     if not entries:
@@ -46,7 +60,7 @@ def draw_tag(
 
     Gives its box, which keeps off those that are `taken` if there is room above or below.
     """
-    line = max(14, min(image.shape[:2]) // 32)
+    line = max(14, min(image.shape[:2]) // 32, _readable_line(image))
     letters = _lettering(text, line)
     width = letters.shape[1] + line // 2
     left = max(0, min(at_xy[0], image.shape[1] - width))
@@ -70,6 +84,11 @@ def notice_card(text: str, size_hw: tuple[int, int]) -> np.ndarray:
     return card
 
 
+def _readable_line(image: np.ndarray) -> int:
+    screen_width, (height, width) = _screen_width.get(), image.shape[:2]
+    return min(_READABLE_LINE * width // screen_width, height // 6) if screen_width else 0
+
+
 def _print(image: np.ndarray, letters: np.ndarray, top: int, left: int, dark: bool) -> None:
     ground = image[top : top + letters.shape[0], left : left + letters.shape[1]]
     letters = letters[: ground.shape[0], : ground.shape[1]]
@@ -91,7 +110,7 @@ def _rendered(text: str, line: int) -> np.ndarray:
     text = text if len(text) <= _MOST_LETTERS else text[: _MOST_LETTERS - 3] + "..."
     letters = None if text.isascii() else draw_line(text, line, _baseline(line))
     if letters is None:
-        text, size, thickness = _ascii(text), line / 44, max(1, line // 28)
+        text, size, thickness = _ascii(text), line / 44, max(1, line // 18)
         width = cv2.getTextSize(text, _FONT, size, thickness)[0][0]
         letters = np.zeros((line, width + 1), np.uint8)
         cv2.putText(

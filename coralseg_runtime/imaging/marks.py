@@ -1,14 +1,12 @@
-"""What an overlay may have beside its tint: blur, outlines, zones and lines. All draw in place."""
+"""What an overlay may have beside its tint: blur and outlines. All draw in place."""
 
 from __future__ import annotations
 
-import math
 from typing import NamedTuple, Sequence
 
 import cv2
 import numpy as np
 
-from ..imaging.boxes import Box
 from .legend import draw_tag
 
 _BLUR_CELLS = 24  # along the longer side: a face that fills a sixth of it keeps four
@@ -37,12 +35,12 @@ def blur_within(image: np.ndarray, hidden: np.ndarray, widen: bool) -> None:
 
 def outline_class(image: np.ndarray, selected: np.ndarray, color: Sequence[int]) -> None:
     outlines, _ = cv2.findContours(selected.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
-    cv2.drawContours(image, outlines, -1, _lightened(color), _line_width(image))
+    cv2.drawContours(image, outlines, -1, _lightened(color), line_width(image))
 
 
 def draw_instances(image: np.ndarray, marks: Sequence[InstanceMark]) -> None:
     """The first is drawn on top."""
-    tags, width = [], _line_width(image)
+    tags, width = [], line_width(image)
     for patch, corner, text, color in reversed(marks):
         outlines, _ = cv2.findContours(
             patch.view(np.uint8),
@@ -60,37 +58,10 @@ def draw_instances(image: np.ndarray, marks: Sequence[InstanceMark]) -> None:
         draw_tag(image, *tag)
 
 
-def draw_zones(image: np.ndarray, zones: Sequence[tuple[np.ndarray, str, Sequence[int]]]) -> None:
-    """Each with its corners, text and colour. The first is on top, and no text hides another."""
-    for corners, _, color in reversed(zones):
-        cv2.polylines(image, [corners], True, tuple(color), _line_width(image) + 1)
-    taken: list[Box] = []
-    for corners, text, color in zones:  # at the bottom, away from the legend
-        left, bottom = max(corners.tolist(), key=lambda corner: (corner[1], -corner[0]))
-        taken.append(draw_tag(image, text, (left, bottom), color, taken))
-
-
-def draw_lines(
-    image: np.ndarray, lines: Sequence[tuple[np.ndarray, str]], color: Sequence[int]
-) -> None:
-    """Each with its two ends and its text, and an arrow that points "in"."""
-    width, length = _line_width(image) + 1, max(8, min(image.shape[:2]) // 14)
-    taken: list[Box] = []
-    for ends, text in lines:
-        _, start, end = cv2.clipLine((0, 0, *image.shape[1::-1]), *map(tuple, ends.tolist()))
-        dx, dy = end[0] - start[0], end[1] - start[1]
-        scale = length / max(1.0, math.hypot(dx, dy))
-        x, y = start[0] + dx // 2, start[1] + dy // 2
-        tip = x + round(dy * scale), y - round(dx * scale)
-        cv2.line(image, start, end, tuple(color), width)
-        cv2.arrowedLine(image, (x, y), tip, tuple(color), width, tipLength=0.35)
-        taken.append(draw_tag(image, text, (x + width, min(y, tip[1]) - length // 3), color, taken))
-
-
 def _lightened(color: Sequence[int]) -> list[int]:
     """So that PASCAL's dark colours show on a dark scene."""
     return [140 + channel * 115 // max(*color, 1) for channel in color]
 
 
-def _line_width(image: np.ndarray) -> int:
+def line_width(image: np.ndarray) -> int:
     return max(1, min(image.shape[:2]) // 360)

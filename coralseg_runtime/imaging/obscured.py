@@ -12,6 +12,8 @@ import numpy as np
 
 LEAST_HW = (128, 128)  # a larger picture tells it no more
 _MARGIN = 12  # the top and bottom tenths are no sign of a scene, as cameras print the time there
+_BLANK = "The picture shows nothing. Check the lens and the light."
+_SMEARED = "The picture is smeared. Clean the lens, and check its focus."
 
 _BURNT_OUT = 242
 _LEAST_UNLIT, _MOST_UNLIT = 11, 22  # a picture with nine tenths below this has no light
@@ -33,13 +35,12 @@ _LEAST_EDGE, _MOST_NOISE_EDGE = 0.06, 0.12
 
 
 class Sight(NamedTuple):
-    is_blank: bool  # it shows nothing
-    is_smeared: bool
+    blindness: str | None  # why none of the picture can be used, and the remedy
     blind_cells: np.ndarray  # bool, laid evenly over the picture: nearly black, or burnt out
 
-    @property
-    def is_obscured(self) -> bool:
-        return self.is_blank or self.is_smeared
+    @classmethod
+    def blind(cls, why: str) -> Sight:
+        return cls(why, np.ones((1, 1), bool))
 
 
 def sight_of(image: np.ndarray, is_turned: bool = False) -> Sight:
@@ -52,7 +53,7 @@ def sight_of(image: np.ndarray, is_turned: bool = False) -> Sight:
     blind = _blind_cells(cells, darker, peak=cv2.norm(colors, cv2.NORM_INF))
     blind = cv2.transpose(blind) if is_turned else blind
     if cv2.countNonZero(blind) > _MOST_BLIND * blind.size or _is_card(colors, grey, darker):
-        return Sight(True, False, blind > 0)
+        return Sight.blind(_BLANK)
     middle = grey[_MARGIN:-_MARGIN]
     edges = cv2.absdiff(middle, cv2.blur(middle, (3, 3)))[1:-1, 1:-1]
     sharpest, levels = cv2.norm(edges, cv2.NORM_INF), _range_of(_halved(middle))
@@ -62,9 +63,10 @@ def sight_of(image: np.ndarray, is_turned: bool = False) -> Sight:
     )  # hues of one brightness differ too
     side = min(image.shape[:2])
     if all(_is_featureless(layer, sharpest, _noise_of(layer, side)) for layer in layers):
-        return Sight(True, False, blind > 0)
+        return Sight.blind(_BLANK)
     from_noise = min(1 + _NOISE_EDGE * cv2.mean(edges)[0], _MOST_NOISE_EDGE * levels)
-    return Sight(False, sharpest < _LEAST_EDGE * levels + from_noise, blind > 0)
+    is_smeared = sharpest < _LEAST_EDGE * levels + from_noise
+    return Sight.blind(_SMEARED) if is_smeared else Sight(None, blind > 0)
 
 
 def _is_card(colors: np.ndarray, grey: np.ndarray, darker: np.ndarray) -> bool:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple, Sequence
+from typing import Callable, NamedTuple, Sequence
 
 import numpy as np
 
-from ..imaging.layers import layers_of
-from ..imaging.overlay import Layers, Tinting
+from .layers import layers_of
+from .overlay import Layers, Tinting
 
 
 class Instance(NamedTuple):
@@ -36,6 +36,10 @@ class Prediction(ABC):
     @abstractmethod
     def probability(self, ids: Sequence[int], size_hw: tuple[int, int]) -> np.ndarray | None:
         """The float32 probability that each pixel is of one of these classes, if it is known."""
+
+    @abstractmethod
+    def rough(self, size_hw: tuple[int, int], side: int) -> Callable[[Sequence[int]], np.ndarray]:
+        """A function that gives bool (side, side) cells, true on some classes. It holds little."""
 
     def instances(self, size_hw: tuple[int, int]) -> list[Instance] | None:
         """The highest score first. None from a model that does not tell objects apart."""

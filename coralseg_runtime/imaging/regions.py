@@ -8,7 +8,7 @@ from typing import Any, Callable, NamedTuple
 import cv2
 import numpy as np
 
-from ..imaging.areas import Area
+from .areas import Area
 from .prediction import Instance
 
 

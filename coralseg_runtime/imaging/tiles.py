@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..imaging.axis import Axis, interpolate
+from .axis import Axis, interpolate
 from .grid import Grid
 
 _COARSE_STRIDE = 16

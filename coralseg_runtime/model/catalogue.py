@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import hashlib
 import json
+import logging
 import os
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..errors import ModelError
+from ..errors import DownloadError, ModelError
+
+log = logging.getLogger("coralseg")
 
 
 class ModelFile(NamedTuple):
@@ -88,3 +91,27 @@ def find_file(file: ModelFile, beside: Path | None = None) -> Path | None:
             "Delete it, or give its path to --model to run it as a model of your own."
         )
     return None
+
+
+def fetch(model: KnownModel, file: ModelFile) -> Path:
+    """The file's path, after downloading it into the user's cache if need be."""
+    found = find_file(file)
+    if found:
+        return found
+    from ..system.atomic import write_atomically
+    from ..system.download import download
+
+    url = f"{(os.environ.get('CORALSEG_MODEL_URL') or model.url or '').rstrip('/')}/{file.name}"
+    target = cache_dir() / file.name
+    try:
+        content = download(url, file.sha256, file.size)
+        if content is None:
+            raise DownloadError("what arrived has the wrong checksum")
+        write_atomically(target, content, durable=True)
+    except (OSError, DownloadError) as error:
+        raise DownloadError(
+            f"Cannot download {file.name}: {error}. Fetch {url} elsewhere and put it in "
+            f"{target.parent}, or in the folder that CORALSEG_MODEL_DIR names."
+        ) from None
+    log.info("Downloaded %s", target)
+    return target

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..errors import ModelError
-from ..labels.classes import Classes, fit_classes, read_entries
+from .labels.classes import Classes, fit_classes, read_entries
 from .settings import Offers, offered
 
 

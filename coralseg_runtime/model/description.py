@@ -2,30 +2,51 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Callable, Optional
 
 from ..errors import ModelError
-from ..graph.structure import Graph, Layout, Tensor
-from ..labels.classes import MOST_CLASSES, Classes
 from .class_choice import choose_classes
+from .graph.structure import Graph, Layout, Tensor
+from .labels.classes import Classes
 from .metadata import Metadata, read_metadata
-from .normalization import Normalization, as_text, calibration_warning, infer_normalization
+from .normalization import calibration_warning, infer_normalization
 from .score_kinds import infer_kind
-from .settings import Offers, Settings, decide, offered
+from .settings import ModelSettings, Normalization, Offers, as_text, decide, offered
 from .signature import calibrated, count_classes, find_input, find_output
-from .yolo import DEFAULT_IOU, SELECTED, Head, find_head, head_warnings
 
-_DAMAGED = "The model's embedded metadata is damaged. Check --normalize and --labels."
-_UNNAMED = "unnamed classes (--labels FILE)"
+DAMAGED = "The model's embedded metadata is damaged. Check --normalize and --labels."
+UNNAMED = "unnamed classes (--labels FILE)"
 # Why a setting cannot apply.
 _NOT_SEMANTIC = {"iou": "it gives a class for each pixel, and no boxes that could overlap"}
-_NOT_INSTANCES = {
-    "output_tensor": "it gives instances, whose masks need both of its outputs",
-    "scores": "it gives instances, whose scores are always probabilities",
-    "align": "it gives instances, whose masks always lie on the pixels' centres",
-}
-_NOT_SELECTED = {"iou": "it removes overlapping boxes itself, as was settled at its export"}
+
+
+class Family(ABC):
+    """A kind of model that a feature brings, as it was recognised in one graph.
+
+    A model of no family is semantic: it has a class, or its scores, at each point of a grid.
+    """
+
+    title: str
+    gives_instances: bool
+    outputs: tuple[int, ...] = ()  # the tensors that its task decodes; () for a semantic model's
+    likeness: object  # equal for a compiled model and its twin
+
+    @abstractmethod
+    def describe(
+        self, name: str, twins: list[Graph], picture: Layout, offers: Offers
+    ) -> Description: ...
+
+    @abstractmethod
+    def task(self, plan: Any) -> Any:
+        """The `Task` for a `Plan`."""
+
+    def check(self, description: Description, engine: Any) -> None:  # noqa: B027
+        """May try the model once it is loaded, and warn of what only running shows."""
+
+
+Recogniser = Callable[[Graph, str, Layout], Optional[Family]]
 
 
 @dataclass(frozen=True)
@@ -34,17 +55,17 @@ class Description:
     graph: Graph
     input: Layout
     output: Layout  # the mask, or an instance model's prototypes
-    settings: Settings
+    settings: ModelSettings
     origins: dict[str, str]  # of each setting that applies, such as "flag" or "assumed"
     classes: Classes
     assumptions: list[str]
     warnings: list[str]
     is_from_ultralytics: bool = False  # whose padding is centred
-    head: Head | None = None
+    family: Family | None = None
 
     @property
     def gives_instances(self) -> bool:
-        return self.head is not None
+        return bool(self.family and self.family.gives_instances)
 
     @property
     def is_binary(self) -> bool:
@@ -54,17 +75,19 @@ class Description:
         return {name: getattr(self.settings, name) for name in sorted(self.origins)}
 
 
-def describe(name: str, graph: Graph, offers: Offers, twin: Graph | None = None) -> Description:
+def describe(
+    name: str, graph: Graph, offers: Offers, recognise: Recogniser, twin: Graph | None = None
+) -> Description:
     """`twin` is the same model before or after compiling, which may show what this one does not."""
     picture = find_input(graph, name)
-    head = find_head(graph, name, picture)
+    family = recognise(graph, name, picture)
     twins = [graph, twin] if twin else [graph]
-    if head:
-        return _describe_instances(name, twins, picture, head, offers)
-    return _describe_semantic(name, twins, picture, offers)
+    if family:
+        return family.describe(name, twins, picture, offers)
+    return describe_semantic(name, twins, picture, offers)
 
 
-def _describe_semantic(
+def describe_semantic(
     name: str, twins: list[Graph], picture: Layout, offers: Offers
 ) -> Description:
     graph = twins[0]
@@ -75,16 +98,16 @@ def _describe_semantic(
     calibrated_input = calibrated(graph, picture.tensor_index)
     offers = [
         *offers,
-        ("embedded metadata", _from_metadata(metadata)),
+        ("embedded metadata", from_metadata(metadata)),
         ("graph" if kind_is_certain else "assumed", {"scores": kind}),
         ("assumed" if len(graph.outputs) > 1 else "graph", {"output_tensor": output.tensor.name}),
         (
             "graph" if output.size_hw == picture.size_hw else "assumed",
             {"align": _infer_align(picture, output)},
         ),
-        ("assumed", {"normalize": infer_normalization(calibrated_input)}),
+        ("assumed", {"normalize": infer_normalization(calibrated_input, twins)}),
     ]
-    settings, origins = _decide(name, offers, _NOT_SEMANTIC)
+    settings, origins = decide_for(name, offers, _NOT_SEMANTIC)
     if settings.scores == "ids" and output.channels > 1:
         raise ModelError(
             f"{name} gives {output.channels} scores a pixel, not ids. Leave out --scores."
@@ -94,7 +117,7 @@ def _describe_semantic(
     classes, named, warnings = choose_classes(
         offers, 2 if binary else count_classes(*source), binary
     )
-    warnings += [_DAMAGED] if metadata.damaged else []
+    warnings += [DAMAGED] if metadata.damaged else []
     calibration = calibration_warning(calibrated_input, settings.normalize)
     warnings += [calibration] if calibration else []
     if _looks_like_yolo_head(picture, output):
@@ -102,7 +125,7 @@ def _describe_semantic(
             f"{output.tensor} looks like a YOLO detector's raw output, not like class scores."
         )
     assumptions = _assumptions(settings, origins, picture, calibrated_input)
-    assumptions += [] if named else [_UNNAMED]
+    assumptions += [] if named else [UNNAMED]
     return Description(
         name,
         graph,
@@ -117,73 +140,22 @@ def _describe_semantic(
     )
 
 
-def _describe_instances(
-    name: str, twins: list[Graph], picture: Layout, head: Head, offers: Offers
-) -> Description:
-    graph, metadata = twins[0], read_metadata(twins, 0)
-    # The input is RGB / 255 even where its quantised range looks like ImageNet's, as most do.
-    usual = {"normalize": "0:1", "fit": "pad", "threshold": 0.25}
-    usual.update({} if head.family == SELECTED else {"iou": DEFAULT_IOU[head.family]})
-    offers = [*offers, ("embedded metadata", _from_metadata(metadata)), ("default", usual)]
-    unusable = {**_NOT_INSTANCES, **(_NOT_SELECTED if head.family == SELECTED else {})}
-    settings, origins = _decide(name, offers, unusable)
-    if settings.fit == "tile":
-        raise _cannot_apply(
-            name, "--fit tile", origins["fit"], "it gives instances, which tiles would cut apart"
-        )
-
-    count = head.classes or len(metadata.labels) or None
-    classes, named, warnings = choose_classes(offers, count, False)
-    if count or classes.background != [0]:  # else the user's list begins with it already
-        classes = _after_background(classes)
-    warnings += [
-        f"The model's class {i - 1} is named {classes.names[i]!r}, so its instances are not shown. "
-        "If it is an object, give --labels the model's own classes, without a background."
-        for i in classes.background[1:]
-    ]
-    warnings += [_DAMAGED] if metadata.damaged else []
-    tensor = calibrated(graph, picture.tensor_index)
-    calibration = calibration_warning(tensor, settings.normalize, least_used=0.15)
-    warnings += [calibration] if calibration else []
-    warnings += head_warnings(graph, head, picture)
-    assumed = [] if named else [_UNNAMED]
-    return Description(
-        name,
-        graph,
-        picture,
-        head.prototypes,
-        settings,
-        origins,
-        classes,
-        assumed,
-        warnings,
-        is_from_ultralytics=True,
-        head=head,
-    )
-
-
-def _decide(name: str, offers: Offers, unusable: dict[str, str]) -> tuple[Settings, dict[str, str]]:
+def decide_for(
+    name: str, offers: Offers, unusable: dict[str, str]
+) -> tuple[ModelSettings, dict[str, str]]:
     if offered(offers, "normalize").lower() == "caffe":
         offers = [*offers, ("assumed", {"channel_order": "bgr"})]
     settings, origins = decide(offers)
     for setting, reason in unusable.items():
         origin = origins.pop(setting)
         if origin != "default":
-            raise _cannot_apply(name, "--" + setting.replace("_", "-"), origin, reason)
+            raise cannot_apply(name, "--" + setting.replace("_", "-"), origin, reason)
     return settings, origins
 
 
-def _cannot_apply(name: str, flag: str, origin: str, reason: str) -> ModelError:
+def cannot_apply(name: str, flag: str, origin: str, reason: str) -> ModelError:
     remedy = "Leave it out" if origin == "flag" else f"Remove it from {origin}"
     return ModelError(f"{flag} cannot apply to {name}: {reason}. {remedy}.")
-
-
-def _after_background(classes: Classes) -> Classes:
-    """An instance model counts its classes from 0, and a mask needs 0 for "nothing"."""
-    own = classes.names[: MOST_CLASSES - 1]
-    names = [f"class {i + 1}" if name == f"class {i}" else name for i, name in enumerate(own)]
-    colors = {i + 1: tuple(classes.palette[i].tolist()) for i in range(len(own))}
-    return Classes(["background", *names], {0: (0, 0, 0), **colors})
 
 
 def _source_of(output: Layout, twins: list[Graph]) -> tuple[Graph, Layout]:
@@ -196,7 +168,7 @@ def _source_of(output: Layout, twins: list[Graph]) -> tuple[Graph, Layout]:
     return graph, output
 
 
-def _from_metadata(metadata: Metadata) -> dict[str, Any]:
+def from_metadata(metadata: Metadata) -> dict[str, Any]:
     values: dict[str, Any] = {"labels": list(metadata.labels)} if metadata.labels else {}
     if metadata.is_from_ultralytics:
         values["fit"] = "pad"
@@ -226,12 +198,12 @@ def _looks_like_yolo_head(picture: Layout, output: Layout) -> bool:
 
 
 def _assumptions(
-    settings: Settings, origins: dict[str, str], picture: Layout, calibrated_input: Tensor
+    settings: ModelSettings, origins: dict[str, str], picture: Layout, calibrated_input: Tensor
 ) -> list[str]:
     assumed = [key for key, origin in origins.items() if origin == "assumed"]
     if "normalize" in assumed and picture.channels == 3 and origins["channel_order"] == "default":
         assumed.append("channel_order")
     flags = {key: f"--{key.replace('_', '-')} {getattr(settings, key)}" for key in assumed}
-    if "normalize" in flags and calibrated_input.dtype == "float32":  # nothing hints at it
-        flags["normalize"] += " (try --normalize 0:1 first; `coralseg inspect --try` shows each)"
+    if "normalize" in flags and calibrated_input.dtype == "float32":  # it has no range to go by
+        flags["normalize"] += " (`coralseg inspect --try` shows the others)"
     return list(flags.values())

@@ -9,19 +9,17 @@ from pathlib import Path
 from typing import Any, Union
 
 from ..errors import DownloadError, ModelError
-from ..graph.files import open_graph
-from ..graph.structure import Graph
-from .catalogue import KnownModel, catalogue, find_file, identify
-from .description import Description, describe
-from .download import fetch
+from .catalogue import KnownModel, catalogue, fetch, find_file, identify
+from .description import Description, Recogniser, describe
+from .graph.files import open_graph
+from .graph.structure import Graph
 from .settings import read_settings, settings_path
 from .signature import count_classes, find_input
-from .yolo import find_head
 
 log = logging.getLogger("coralseg")
 
 PathLike = Union[str, "os.PathLike[str]"]
-DEFAULT_MODEL = "person"
+DEFAULT_MODEL = "deeplab-pascal-dm05"
 _HEADLINE_FILE, _HEADLINE_MODEL = "deeplab_edgetpu.tflite", "deeplab-pascal"
 
 
@@ -31,6 +29,7 @@ class Model:
     known: KnownModel | None
     description: Description
     twin: Description | None  # what runs on the CPU in a compiled model's place
+    recognise: Recogniser
 
     def fetch_twin(self) -> Description:
         """The twin, downloaded if it is Coral's. Without one, the error names the file needed."""
@@ -38,7 +37,7 @@ class Model:
             return self.twin
         if self.known:
             path = fetch(self.known, self.known.plain)
-            return _describe_twin(self.description, path, _open_twin(path))
+            return _describe_twin(self.description, path, _open_twin(path), self.recognise)
         raise ModelError(
             f"{self.path.name} is compiled for the Edge TPU and cannot run on a CPU. That needs "
             f"the file it was compiled from: put it at {_twin_path(self.path)}, "
@@ -51,6 +50,7 @@ def load_model(
     settings: dict[str, Any],
     cpu_model: PathLike | None = None,
     device: str = "auto",
+    recognise: Recogniser = lambda *_: None,
 ) -> Model:
     path = _locate(os.fspath(DEFAULT_MODEL if model is None else model), device)
     graph = open_graph(path)
@@ -61,7 +61,9 @@ def load_model(
         if cpu_model is not None:
             log.warning("--cpu-model is not used: %s runs on the CPU itself.", path.name)
         compiled = None if known else _compiled_beside(path, graph)
-        return Model(path, known, describe(path.name, graph, sources, compiled), None)
+        return Model(
+            path, known, describe(path.name, graph, sources, recognise, compiled), None, recognise
+        )
 
     twin_path: Path | None = Path(cpu_model).expanduser() if cpu_model else _twin_path(path)
     try:
@@ -69,17 +71,16 @@ def load_model(
             twin_path = find_file(known.plain, beside=path)
         if twin_path and (cpu_model or (twin_path != path and os.path.exists(twin_path))):
             twin_graph = _open_twin(twin_path)
-            description = describe(path.name, graph, sources, twin_graph)
-            return Model(
-                path, known, description, _describe_twin(description, twin_path, twin_graph)
-            )
+            description = describe(path.name, graph, sources, recognise, twin_graph)
+            twin = _describe_twin(description, twin_path, twin_graph, recognise)
+            return Model(path, known, description, twin, recognise)
     except ModelError as error:
-        description = describe(path.name, graph, sources)  # its own faults come first
+        description = describe(path.name, graph, sources, recognise)  # its own faults come first
         if cpu_model or device == "cpu":
             raise
         log.warning("There is no CPU fallback. %s", error)
-        return Model(path, known, description, None)
-    return Model(path, known, describe(path.name, graph, sources), None)
+        return Model(path, known, description, None, recognise)
+    return Model(path, known, describe(path.name, graph, sources, recognise), None, recognise)
 
 
 def is_built_in_name(text: str) -> bool:
@@ -147,21 +148,23 @@ def _shapes_of_ends(graph: Graph) -> list[tuple[int, ...]]:
     return sorted(graph.tensors[index].shape for index in graph.inputs + graph.outputs)
 
 
-def _describe_twin(compiled: Description, path: Path, graph: Graph) -> Description:
+def _describe_twin(
+    compiled: Description, path: Path, graph: Graph, recognise: Recogniser
+) -> Description:
     """The twin gets the compiled model's settings, so that both give the same masks."""
     mismatch = ModelError(
         f"{path} is not the twin of {compiled.name}: their input sizes or classes differ. "
         "Give --cpu-model the file it was compiled from."
     )
-    heads = compiled.head, find_head(graph, path.name, find_input(graph, path.name))
-    if len({head and (head.family, head.classes) for head in heads}) > 1:
+    families = compiled.family, recognise(graph, path.name, find_input(graph, path.name))
+    if len({family and family.likeness for family in families}) > 1:
         raise mismatch
     shared = compiled.settings_that_apply()
     if len(graph.outputs) == 1:
         del shared["output_tensor"]
     if compiled.origins.get("scores") in ("graph", "assumed"):  # the twin may end in another way
         del shared["scores"]
-    twin = describe(path.name, graph, [("compiled model", shared)], compiled.graph)
+    twin = describe(path.name, graph, [("compiled model", shared)], recognise, compiled.graph)
     counts = [count_classes(each.graph, each.output) for each in (compiled, twin)]
     if (
         twin.input.size_hw != compiled.input.size_hw

@@ -8,9 +8,9 @@ import json
 import zipfile
 from typing import NamedTuple, Sequence
 
-from ..graph.flatbuffer import DAMAGE, Table
-from ..graph.structure import Graph
 from ..system.text_files import decode_text
+from .graph.flatbuffer import DAMAGE, Table
+from .graph.structure import Graph
 
 _NORMALIZATION_OPTIONS = 1
 _LABEL_FILE_TYPES = (2, 3)  # TENSOR_AXIS_LABELS, TENSOR_VALUE_LABELS

@@ -1,62 +1,21 @@
-"""What a model's input was trained on: (pixel - mean) / std, with pixels from 0 to 255."""
+"""What a graph shows of the range of numbers that its input was trained on."""
 
 from __future__ import annotations
 
-import math
-from typing import NamedTuple, Sequence
+from typing import Sequence
 
-from ..graph.structure import Tensor
+from .graph.structure import Graph, Tensor
+from .settings import Normalization
 from .signature import real_range
 
-FORMS = (
-    "LOW:HIGH (0:1, -1:1, 0:255), imagenet, caffe, or MEAN/STD in pixels (127.5/127.5, "
-    "or R,G,B/R,G,B)"
-)
-_NAMED = {
-    "imagenet": "123.675,116.28,103.53/58.395,57.12,57.375",
-    "caffe": "103.939,116.779,123.68/1",  # in the order blue, green, red
-}
-USUAL = ("0:1", "-1:1", "0:255", *_NAMED)  # those worth trying on an unknown model
+_TF_SLIM_SCOPES = ("MobilenetV1/", "MobilenetV2/")
 
 
-class Normalization(NamedTuple):
-    mean: tuple[float, ...]
-    std: tuple[float, ...]
-
-    @classmethod
-    def parse(cls, text: str) -> Normalization:
-        text = _NAMED.get(text.lower(), text)
-        try:
-            if ":" in text:
-                low, high = map(float, text.split(":"))
-                mean, std = [-low * 255 / (high - low)], [255 / (high - low)]
-            else:
-                mean, std = ([float(n) for n in part.split(",")] for part in text.split("/"))
-        except (ValueError, ZeroDivisionError):
-            mean = std = []
-        if not (
-            {len(mean), len(std)} <= {1, 3} and all(map(math.isfinite, mean + std)) and min(std) > 0
-        ):
-            raise ValueError(FORMS)
-        return cls(tuple(mean * (3 // len(mean))), tuple(std * (3 // len(std))))
-
-    @property
-    def range(self) -> tuple[float, float]:
-        ends = [(pixel - mean) / std for pixel in (0, 255) for mean, std in zip(*self)]
-        return min(ends), max(ends)
-
-
-def as_text(mean: Sequence[float], std: Sequence[float]) -> str:
-    if set(mean) == set(std) == {127.5}:
-        return "-1:1"
-    if (set(mean), set(std)) == ({0}, {255}):
-        return "0:1"
-    return "/".join(",".join(f"{number:g}" for number in part) for part in (mean, std))
-
-
-def infer_normalization(tensor: Tensor) -> str:
-    if tensor.dtype == "float32":
-        return "-1:1"
+def infer_normalization(tensor: Tensor, graphs: Sequence[Graph]) -> str:
+    if tensor.dtype == "float32":  # of 14 public models, only TF-Slim's two did not want 0:1
+        names = (each.name for graph in graphs for each in graph.tensors)
+        is_slim = any(scope in name for name in names for scope in _TF_SLIM_SCOPES)
+        return "-1:1" if is_slim else "0:1"
     if not tensor.is_quantized:
         return "0:255"
     low, high = real_range(tensor)

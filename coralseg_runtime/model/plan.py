@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from ..graph.flatbuffer import DAMAGE
-from ..graph.rewrites import cut_tail, keep_only
-from ..graph.structure import Graph, Layout
-from ..graph.writer import write_graph
 from .description import Description
+from .graph.flatbuffer import DAMAGE
+from .graph.rewrites import cut_tail, keep_only
+from .graph.structure import Graph, Layout
+from .graph.writer import write_graph
 from .score_kinds import infer_kind
 from .signature import count_classes
 
@@ -25,8 +25,8 @@ class Plan:
     @property
     def outputs(self) -> tuple[int, ...]:
         """The tensors that the engine hands to the task, in this order."""
-        head, grid = self.description.head, self.output.tensor_index
-        return (head.tensor_index, grid) if head else (grid,)
+        family = self.description.family
+        return (family and family.outputs) or (self.output.tensor_index,)
 
     @property
     def kind_is_open(self) -> bool:
@@ -46,7 +46,7 @@ def plans_for(description: Description, optimize: bool) -> list[Plan]:
     untouched = Plan(description, graph, output, description.settings.scores)
     if not optimize or not graph.rewritable or graph.custom_ops:
         return [untouched]
-    if description.gives_instances:
+    if description.family and description.family.outputs:
         return [replace(untouched, optimized=True), untouched]
     try:
         cut = cut_tail(graph, output)

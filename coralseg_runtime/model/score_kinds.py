@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..graph.structure import Graph, Layout, Op, Operator, constant_reals
+from .graph.structure import Graph, Layout, Op, Operator, constant_reals
 from .signature import calibrated, classes_of_ids, origin_of, real_range
 
 _MORE_THAN_ANY_ID = 200  # the largest data sets in use have under 200 classes

@@ -6,8 +6,8 @@ import math
 import re
 
 from ..errors import ModelError
-from ..graph.structure import Graph, Layout, Op, Operator, Tensor, constant_integers, constant_reals
-from ..labels.classes import MOST_CLASSES
+from .graph.structure import Graph, Layout, Op, Operator, Tensor, constant_integers, constant_reals
+from .labels.classes import MOST_CLASSES
 
 _USE_SEGMENTATION = "Use a segmentation model: DeepLab, U-Net or YOLO-seg (`coralseg models list`)."
 _MASK_TYPES = ("float32", "float16", "uint8", "int8", "int16", "int32", "int64", "bool")

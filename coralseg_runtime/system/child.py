@@ -109,6 +109,8 @@ class Child:
         how = f"exit status {status}"
         if status is not None and -status in set(signal.Signals):
             how = signal.Signals(-status).name
+            if -status != signal.SIGABRT:  # it had no time to speak, so its last line is old
+                return how
         return f"{how}: {self.last_words()}" if self._lines else how
 
     def _keep(

@@ -38,17 +38,23 @@ def read_text(path: Path, role: str) -> str:
 @lru_cache(maxsize=4)  # a compiled model and its twin read the same files, and one note is enough
 def decode_text(content: bytes, origin: str = "The text") -> str:
     """Raises ValueError if it is not text."""
-    from bs4 import UnicodeDammit  # slow to import, and most runs read no such file
-
-    if not content:  # which the library would complain of
-        return ""
-    decoded = UnicodeDammit(content, user_encodings=["utf-8", *_GUESSES])
-    text, encoding = (decoded.unicode_markup or "").rstrip("\x1a"), decoded.original_encoding
-    is_damaged = text and decoded.contains_replacement_characters
-    if encoding not in (*_CERTAIN, *_GUESSES) or is_damaged or _CONTROL.search(text):
-        raise ValueError("it is not text")
+    text, encoding = as_written(content)
     if encoding in _GUESSES:
         guess = _GUESSES[encoding]
         log.warning("%s is read as %s. If its letters look wrong, save it as UTF-8.", origin, guess)
-    text = text.replace("\ufeff", "").replace("\xa0", " ")
+    text = text.rstrip("\x1a").replace("\ufeff", "").replace("\xa0", " ")
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def as_written(content: bytes) -> tuple[str, str]:
+    """Its text, less a byte-order mark, and its encoding. Raises ValueError if it is not text."""
+    from bs4 import UnicodeDammit  # slow to import, and most runs read no such file
+
+    if not content:  # which the library would complain of
+        return "", "utf-8"
+    decoded = UnicodeDammit(content, user_encodings=["utf-8", *_GUESSES])
+    text, encoding = decoded.unicode_markup or "", decoded.original_encoding or ""
+    is_damaged = text and decoded.contains_replacement_characters
+    if encoding not in (*_CERTAIN, *_GUESSES) or is_damaged or _CONTROL.search(text.rstrip("\x1a")):
+        raise ValueError("it is not text")
+    return text, encoding

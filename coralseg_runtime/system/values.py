@@ -2,15 +2,9 @@
 
 from __future__ import annotations
 
-import difflib
 import re
 from argparse import ArgumentTypeError
 from typing import Any, Callable, Iterable
-
-from ..engine.options import MOST_TPUS
-from ..errors import UsageError
-from ..frame import Crop
-from ..sources.view import checked_crop
 
 TRUTH = {
     **dict.fromkeys(("1", "true", "yes", "on"), True),
@@ -27,13 +21,9 @@ def truth(text: str) -> bool:
     return TRUTH[text.lower()]
 
 
-def tpu_count(text: str) -> int | str:
-    if text.lower() != "all" and not (text.isdecimal() and 1 <= int(text) <= MOST_TPUS):
-        raise ArgumentTypeError(f"expected 1 to {MOST_TPUS} or all, not {text!r}")
-    return int(text) if text.isdecimal() else "all"
-
-
 def nearest(name: str, names: Iterable[str]) -> str:
+    import difflib
+
     return difflib.get_close_matches(name, list(names), 1, cutoff=0)[0]
 
 
@@ -56,22 +46,6 @@ def size(text: str) -> tuple[int, int]:
     if not match:
         raise ArgumentTypeError(f"expected WIDTHxHEIGHT, such as 1280x720, not {text!r}")
     return int(match[1]), int(match[2])
-
-
-def rotation(text: str) -> int:
-    if text not in ("0", "90", "180", "270"):
-        raise ArgumentTypeError(f"expected 90, 180 or 270, not {text!r}")
-    return int(text)
-
-
-def crop(text: str) -> Crop | None:
-    try:
-        return checked_crop([float(side) for side in re.split(r"\s*,\s*|\s+", text.strip("[]() "))])
-    except (ValueError, UsageError):
-        raise ArgumentTypeError(
-            "expected LEFT,TOP,RIGHT,BOTTOM as shares from 0 to 1, such as 0.25,0,0.75,1 for the "
-            f"middle half, not {text!r}"
-        ) from None
 
 
 def class_names(text: str) -> list[str]:
@@ -98,3 +72,8 @@ def plain_name(text: str) -> str:
             f"leading dot, not {text[:_LONGEST_NAME_BYTES]!r}"
         )
     return text
+
+
+def as_cell(text: str) -> str:
+    """For a CSV file. A spreadsheet takes a cell that starts like a formula for one."""
+    return f"'{text}" if text.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r")) else text

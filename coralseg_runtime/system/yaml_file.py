@@ -9,15 +9,18 @@ from __future__ import annotations
 import json
 import os
 import re
+from argparse import ArgumentTypeError
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Mapping
+from typing import Any, Collection, Iterator, Mapping
 
 import yaml
 
 from ..errors import UsageError
-from ..system.redaction import redact
-from ..system.text_files import read_text
+from .redaction import redact
+from .text_files import read_text
+from .values import class_names, nearest, plain_name
 
 _MOST_CHARACTERS = 100_000
 _MOST_EXPANDED = 1_000_000  # characters, once aliases are followed
@@ -78,6 +81,67 @@ class YamlEntry:
         if self.is_unquoted and self._node.value.startswith(_CURLY_QUOTES):
             raise self.refusal('these are curly quotes. Use straight ones: "')
         return self._node.value.strip()
+
+    @property
+    def folder(self) -> Path:
+        """From which its paths count."""
+        return self._document.path.parent if self._document.path else Path()
+
+    @contextmanager
+    def refusing(self) -> Iterator[None]:
+        """Adds its place to what is raised."""
+        try:
+            yield
+        except (ArgumentTypeError, UsageError) as error:
+            is_placed = str(error).startswith(str(self._document.path or "The config"))
+            raise error if is_placed else self.refusal(error) from None
+
+    def with_commas(self) -> str:
+        return ",".join(item.text() for item in self.items()) if self.is_list else self.text()
+
+    def numbers(self) -> Any:
+        """One, or lists of them."""
+        return [item.numbers() for item in self.items()] if self.is_list else self.number()
+
+    def number(self) -> float:
+        text = self.text()
+        try:
+            return float(text)
+        except ValueError:
+            advice = ". Put a corner in [ ]" if text.startswith("(") else ""
+            raise self.refusal(
+                f"expected a number such as 0.5, not {text[:60]!r}{advice}"
+            ) from None
+
+    def classes(self) -> list[str | int]:
+        """An unquoted number is a class's id."""
+        with self.refusing():
+            if self.is_list:
+                names = [(item.text(), item.is_unquoted) for item in self.items()]
+            else:
+                names = [(name, self.is_unquoted) for name in class_names(self.text())]
+        return [int(n) if is_bare and n.isdecimal() and len(n) < 9 else n for n, is_bare in names]
+
+    def fields(self, valid: Collection[str]) -> dict[str, YamlEntry]:
+        """A mapping that may have only these keys."""
+        entries = self.mapping()
+        for key in (key for key in entries if key not in valid):
+            meant = nearest(key[:60].lower(), valid)
+            raise entries[key].refusal(
+                f"there is no such key here. Did you mean `{meant}`? If not, check how far the "
+                "line is indented"
+            )
+        return entries
+
+    def named(self, kind: str, most: int) -> dict[str, YamlEntry]:
+        """A mapping whose keys are the user's own names."""
+        entries = self.mapping()
+        if len(entries) > most:
+            raise self.refusal(f"there are {len(entries)} {kind}, and the limit is {most}")
+        for name, entry in entries.items():
+            with entry.refusing():
+                plain_name(name)
+        return entries
 
     def items(self) -> list[YamlEntry]:
         if not self.is_list:

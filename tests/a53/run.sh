@@ -10,4 +10,4 @@ cd "$1"
 unset PYTHONPATH
 PATH=$PWD/bin:$PATH # its cc builds the stand-ins
 exec python -m pytest -q -p no:cacheprovider -m 'not hardware and not one_stack' --timeout 600 \
-    "$tests/a53/headline.py" "$tests"/test_imaging*.py "$tests"/test_kernel*.py "${@:2}"
+    "$tests/a53/headline.py" "$tests"/imaging/test_imaging*.py "$tests"/imaging/test_kernel.py "${@:2}"

@@ -20,7 +20,7 @@ unpack_debian_11() { # the oldest release still served; its Python is 3.9
         -o Dir::State::status="$apt/status" -o Dir::State::lists="$apt/lists" -o APT::Sandbox::User=root
         -o Dir::Etc::sourcelist="$apt/sources.list" -o Dir::Etc::sourceparts="$apt/empty" -o Debug::NoLocking=1)
     apt-get "${options[@]}" update
-    apt-get "${options[@]}" install -y --download-only --no-install-recommends python3.9 python3-distutils libpython3.9-dev libstdc++6 libc6-dev
+    apt-get "${options[@]}" install -y --download-only --no-install-recommends python3.9 python3-distutils libpython3.9-dev libstdc++6 libc6-dev libusb-1.0-0
     for deb in "$apt"/archives/*.deb; do dpkg -x "$deb" "$root"; done
     find "$root" -type l -lname '/*' | while read -r link; do ln -sfn "$root$(readlink "$link")" "$link"; done
 }

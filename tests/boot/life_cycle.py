@@ -5,8 +5,10 @@ The tests are the steps of one story, and run in order on one machine.
 
 import json
 import os
+import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -34,6 +36,13 @@ cameras:
     source: "gst:videotestsrc is-live=true"
     zones:
       all: {classes: [green]}
+"""
+OWN = """
+model: /var/lib/coralseg/private/colors_edgetpu.tflite
+device: cpu
+serve: 0.0.0.0:8081
+source: demo
+max_fps: 2
 """
 
 
@@ -139,7 +148,7 @@ def test_it_comes_back_after_a_reboot(machine):
 
 
 def test_a_second_instance_does_a_config_files_job_inside_the_sandbox(machine):
-    """GStreamer in; events, a broker and ffmpeg out. The file is made as docs/service.md says."""
+    """GStreamer in; events, a broker and ffmpeg out. The file is made as docs/boards.md says."""
     machine.run("cd /etc/coralseg && install -m 640 -g coralseg example.yaml wall.yaml")
     machine.path("/etc/coralseg/wall.yaml").write_text(WALL)
     machine.path("/etc/coralseg/wall.env").write_text("CORALSEG_CONFIG=/etc/coralseg/wall.yaml\n")
@@ -152,6 +161,51 @@ def test_a_second_instance_does_a_config_files_job_inside_the_sandbox(machine):
     assert machine.show("Result", "wall") == "success", machine.journal()
     assert read_video(machine.path("/var/lib/coralseg/wall.mp4"))[0]
     assert machine.path("/var/cache/coralseg/gstreamer-registry.bin").exists()
+
+
+def test_it_runs_a_model_that_only_root_could_read(machine):
+    """With its twin and settings, in a folder. What a link leads to is not handed over."""
+    machine.run(
+        "umask 077 && cp -r /srv/models /var/lib/coralseg/private && "
+        "touch /srv/roots && ln -s /srv/roots /var/lib/coralseg/private/link"
+    )
+    machine.path("/etc/coralseg/own.yaml").write_text(OWN)
+    machine.path("/etc/coralseg/own.env").write_text("CORALSEG_CONFIG=/etc/coralseg/own.yaml\n")
+    machine.run("systemctl start coralseg@own")
+    machine.wait_for_status("| cpu |", "own")
+    assert machine.run("stat -c %U /srv/roots") == "root\n"
+
+
+def own_result(machine, token):
+    return machine.run(f"curl -sf 127.0.0.1:8081/result.json?token={token}", status=None)
+
+
+def test_its_token_outlasts_a_restart(machine):
+    token = re.search(r":8081/\?token=(\S+)", machine.journal())[1]
+    machine.run("systemctl restart coralseg@own")
+    assert "coverage" in wait_for(lambda: own_result(machine, token), 120)
+    assert not own_result(machine, "wrong")
+
+
+def test_a_reload_applies_the_file_in_the_same_process(machine):
+    pid, token = machine.show("MainPID", "own"), machine.run("cat /var/lib/coralseg/token-8081")
+    machine.path("/etc/coralseg/own.yaml").write_text(OWN + "zones: {added: {classes: [red]}}\n")
+    machine.run("systemctl reload coralseg@own && sleep 3")  # a stop would take under two seconds
+    wait_for(lambda: '"added"' in own_result(machine, token.strip()), 120)
+    assert machine.show("MainPID", "own") == pid
+
+
+def test_the_page_saves_to_a_file_that_the_service_may_not_write(machine):
+    token = machine.run("cat /var/lib/coralseg/token-8081").strip()
+    curl = f"curl -s -H 'Authorization: Bearer {token}' -H 'Content-Type: application/json'"
+    version = json.loads(machine.run(f"{curl} 127.0.0.1:8081/layout.json"))["config"]["version"]
+    changes = [{"keys": ["zones", "drawn"], "value": {"classes": ["red"]}}]
+    body = json.dumps({"camera": "default", "version": version, "changes": changes})
+    answer = machine.run(f"{curl} -d '{body}' 127.0.0.1:8081/save")
+    assert "drawn" in machine.path("/etc/coralseg/own.yaml").read_text(), answer + machine.journal()
+    wait_for(lambda: '"drawn"' in own_result(machine, token), 120)
+    assert machine.run("stat -c %U /etc/coralseg/own.yaml") == "root\n"
+    machine.run("systemctl stop coralseg@own")
 
 
 def test_a_version_that_fails_its_trial_never_touches_the_service(machine):
@@ -197,7 +251,11 @@ def test_the_first_release_upgrades_while_it_runs(machine):
     subprocess.run(["tar", "-x", "-C", machine.path("/srv/first")], input=archive, check=True)
     # Its installer needs udevd, and so is given a udevadm that does nothing.
     machine.run("mkdir /srv/first/bin && ln -s /bin/true /srv/first/bin/udevadm")
-    wheels = "PIP_FIND_LINKS=/srv/offline/wheels"
+    # It also needs an older runtime than the offline folder has.
+    download = "download --no-deps --python-version 3.9 --platform manylinux2014_x86_64 --dest"
+    pip = sys.executable, "-m", "pip", *download.split(), machine.path("/srv/first/wheels")
+    call(*pip, "tflite-runtime==2.11.0")
+    wheels = "PIP_FIND_LINKS='/srv/offline/wheels /srv/first/wheels'"
     machine.run(f"{wheels} PATH=/srv/first/bin:$PATH /srv/first/systemd/install.sh")
     wait_for(lambda: machine.show("ActiveState") == "active", 120)
 

@@ -13,7 +13,7 @@ from PIL import Image
 from support import call, plain, save_video, stripes, wait_for
 
 from coralseg_runtime import Segmenter, SourceError, StaleResultError, UsageError
-from coralseg_runtime.results.grid import Grid
+from coralseg_runtime.imaging.grid import Grid
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ def segmenter(colors):
 def test_the_cpu_path_imports_nothing_heavy_or_linux_only():
     code = (
         "import sys, numpy; sys.modules['fcntl'] = sys.modules['resource'] = None\n"
-        "from coralseg_runtime import Segmenter; import coralseg_runtime.cli.run\n"
+        "from coralseg_runtime import Segmenter; import coralseg_runtime.core.command.run\n"
         "Segmenter().segment(numpy.zeros((9, 9, 3), 'uint8')).overlay()\n"
         "print(sorted({'aiohttp', 'prometheus_client', 'yaml', 'tqdm', 'tflite', "
         "'PIL'} & set(sys.modules)))"

@@ -7,7 +7,7 @@ from support import error_of
 
 PROGRAM = """
 import re, resource, sys, threading, cv2, numpy
-from coralseg_runtime.cli import main, run
+from coralseg_runtime.core.command import main, run
 def starve(argv):
     used = int(re.search(r"VmSize:\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024
     resource.setrlimit(resource.RLIMIT_AS, (used + 30_000_000, resource.RLIM_INFINITY))

@@ -80,7 +80,7 @@ def test_an_output_that_fails_ends_the_run(run):
     [
         (
             "zones:\n  z: {classes: gren}",
-            "line 3, zones.z: The model has no class 'gren'. Did you mean 'green'?",
+            "line 3, zones.z: Zone 'z': The model has no class 'gren'. Did you mean 'green'?",
         ),
         ("labels: absent.txt", "line 2, labels: There is no labels file"),
     ],
@@ -98,7 +98,7 @@ def test_a_name_that_the_locale_cannot_give_a_file(run):
 def test_a_plain_run_imports_neither_yaml_nor_paho(run):
     flags = ("--demo", "--frames", 1, "--jsonl", "-", "--verbose")
     imported = call(sys.executable, "-X", "importtime", *run[1:], *flags).stderr
-    assert "app.outputs" in imported and "paho" not in imported and "yaml" not in imported
+    assert "recording.outputs" in imported and "paho" not in imported and "yaml" not in imported
 
 
 def in_terminal(start, command, text):

@@ -46,8 +46,12 @@ def test_sigterm_ends_a_run_that_is_stuck_in_a_native_call(colors, start):
 @pytest.mark.parametrize(
     ("stuck", "status", "outcome"),
     [
-        ("stream.core.StreamCore", 0, "Nothing was lost"),
-        ("sinks.video.output.Recording", 1, "Unfinished, and perhaps damaged: out.mp4"),
+        ("core.stream.base.StreamCore", 0, "Nothing was lost"),
+        (
+            "features.recording.video.output.Recording",
+            1,
+            "Unfinished, and perhaps damaged: out.mp4",
+        ),
     ],
 )
 def test_a_wedged_shutdown_says_so(colors, start, stuck, status, outcome):
@@ -55,7 +59,7 @@ def test_a_wedged_shutdown_says_so(colors, start, stuck, status, outcome):
     code = (
         f"import time; from coralseg_runtime.{module} import {name}\n"
         f"{name}.close = lambda self: time.sleep(1000)\n"
-        "from coralseg_runtime.cli.main import main_run; main_run()"
+        "from coralseg_runtime.core.command.main import main_run; main_run()"
     )
     flags = ("--model", colors.plain, "--demo", "--output", "out.mp4", "--jsonl", "-")
     process = start(sys.executable, "-c", code, *flags)
@@ -63,6 +67,24 @@ def test_a_wedged_shutdown_says_so(colors, start, stuck, status, outcome):
     process.terminate()
     assert process.wait(30) == status
     assert "did not stop in time" in process.err and outcome in process.err
+
+
+def test_a_signal_at_the_last_step_of_the_start_closes_the_streams(colors, start):
+    code = """
+import os, threading, time
+from coralseg_runtime.core.stream.base import StreamCore
+StreamCore.close = lambda self: print("closed", flush=True)
+begin = threading.Thread.start
+def slowly(thread):
+    begin(thread)
+    if thread.name == "coralseg-site":
+        os.kill(os.getpid(), 15)
+        time.sleep(5)
+threading.Thread.start = slowly
+from coralseg_runtime.core.command.main import main_run; main_run()
+"""
+    process = start(sys.executable, "-c", code, "--model", colors.plain, "--demo", "--masks", "m")
+    assert process.wait(30) == 0 and "closed" in process.out
 
 
 def test_a_signal_during_an_import_is_not_taken_for_a_broken_library(start):
@@ -82,3 +104,37 @@ def test_a_signal_during_an_import_is_not_taken_for_a_broken_library(start):
     paths = os.pathsep.join(["slow", os.environ.get("PYTHONPATH", "")])
     process = start(*RUN, "--demo", "--jsonl", "-", env={**os.environ, "PYTHONPATH": paths})
     assert process.wait(30) == 0 and "error" not in process.err
+
+
+LIVE = "demo: true\nsize: 64x48\nfps: 10\njsonl: '-'\n"
+
+
+@pytest.mark.parametrize("source", [("--config", "c.yaml"), ("--demo", "--jsonl", "-")])
+def test_sighup_reloads_and_the_run_goes_on(run, start, source):
+    Path("c.yaml").write_text(LIVE)
+    process = start(*run, *source, start_new_session=True)
+    process.next_record()
+    for count in (1, 2):
+        process.send_signal(signal.SIGHUP)
+        said = "are in force" if "--config" in source else "no config file to reload"
+        wait_for(lambda: process.err.count(said) == count)  # noqa: B023
+        process.next_record()
+    process.stop()
+
+
+@pytest.mark.parametrize("under_nohup", [False, True])
+def test_a_closed_terminal_stops_the_run_unless_it_is_under_nohup(run, start, under_nohup):
+    Path("c.yaml").write_text(LIVE + "output: out.mp4")
+    window, terminal = os.openpty()
+    command = ("setsid", "--ctty", *["nohup"] * under_nohup, *run, "--config", "c.yaml")
+    process = start(*command, stdin=terminal)
+    os.close(terminal)
+    process.next_record()
+    process.send_signal(signal.SIGHUP)  # by hand, while the terminal is there
+    wait_for(lambda: "are in force" in process.err)
+    os.close(window)
+    if under_nohup:
+        for _ in range(12):
+            process.next_record()
+        process.stop()
+    assert process.wait(30) == 0 and read_video("out.mp4")[0]

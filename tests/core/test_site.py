@@ -130,7 +130,7 @@ def test_a_saved_file_changes_the_zones_and_leaves_the_rest(colors, caplog):
         assert list(stream.zones) == ["slow", "new"]
 
         save(head + SLOW + "token: hunter2\nrotate: 90\n")
-        wait_for(lambda: "needs a restart to change token, rotate" in stream.health.problem)
+        wait_for(lambda: "needs a restart to change rotate, token" in stream.health.problem)
         assert list(stream.zones) == ["slow"] and "hunter2" not in caplog.text
         save(head + SLOW)
         wait_for(lambda: not stream.health.problem)

@@ -5,8 +5,8 @@ from PIL import Image
 from support import plain, save_video
 
 from coralseg_runtime import Feed, Segmenter
-from coralseg_runtime.sources import open_source
-from coralseg_runtime.sources.options import SourceOptions
+from coralseg_runtime.core.sources import open_source
+from coralseg_runtime.frames.options import SourceOptions
 
 
 @pytest.fixture
@@ -27,5 +27,5 @@ def test_each_gets_a_warning(colors, sources, caplog, kind):
 
 @pytest.mark.parametrize(("kind", "is_ignored"), [("picture", False), ("video", True)])
 def test_the_rate_holds_for_a_video_made_from_pictures(sources, caplog, kind, is_ignored):
-    open_source(sources[kind], SourceOptions(fps=7.5), makes_video=True)
+    open_source(sources[kind], SourceOptions(fps=7.5, needs_full_picture=True))
     assert ("asked for" in caplog.text) == is_ignored

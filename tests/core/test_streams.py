@@ -18,8 +18,8 @@ from coralseg_runtime import (
     StaleResultError,
     UsageError,
 )
+from coralseg_runtime.core.stream import ordered
 from coralseg_runtime.engine.leases import Slot
-from coralseg_runtime.stream import ordered
 
 
 def keep_calling_latest(stream, is_over):
@@ -171,6 +171,12 @@ def test_max_fps_limits_a_live_source(segmenter):
 def test_a_wrong_keyword_is_named(segmenter, keywords):
     with pytest.raises(UsageError, match=next(iter(keywords))):
         segmenter.stream("demo", **keywords)
+
+
+@pytest.mark.parametrize("size", [640, "640x480", (640, 0), (640, 480, 3)])
+def test_a_wrong_size_is_named(segmenter, size):
+    with pytest.raises(UsageError, match="size_wh cannot"):
+        segmenter.stream("demo", size_wh=size)
 
 
 @pytest.mark.parametrize("fault", ["tpu_abort", "tpu_error"])

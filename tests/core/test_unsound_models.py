@@ -24,7 +24,8 @@ def test_nan_under_xnnpack_is_tried_once_without(caplog):
 
 
 def test_nan_without_xnnpack_too_is_an_error(caplog):
-    with Segmenter(Net(SQUARE).mix(EYE).op(RSQRT, SQUARE).save("m.tflite")) as segmenter:
+    path = Net(SQUARE).mix(EYE).op(RSQRT, SQUARE).save("m.tflite")
+    with Segmenter(path, normalize="-1:1") as segmenter:
         for _ in range(2):
             with pytest.raises(ModelError, match="NaN"):
                 segmenter.segment(stripes()[0])

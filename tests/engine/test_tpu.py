@@ -160,7 +160,7 @@ def test_a_crash_while_loading_names_both_versions(rig, colors):
     rig.set("tpu_segfault")
     with pytest.raises(
         DeviceError,
-        match=r"SIGSEGV.*RuntimeVersion\(14\).* (tflite_runtime|ai_edge_litert) 2\.\d.*2\.5 to 2\.11",
+        match=r"SIGSEGV.*RuntimeVersion\(14\).* (tflite_runtime|ai_edge_litert) 2\.\d.*coralseg doctor",
     ):
         Segmenter(colors.compiled, device="edgetpu")
 
@@ -217,8 +217,10 @@ def test_from_interpreter_runs_in_this_process_on_the_tpu(rig, colors):
 import os, numpy
 from coralseg_runtime import Segmenter
 from coralseg_runtime.engine.runtime import import_runtime, runtime_for
-tflite = import_runtime(runtime_for("edgetpu"))
-interpreter = tflite.Interpreter({str(colors.compiled)!r}, experimental_delegates=[tflite.load_delegate("libedgetpu.so.1")])
+from coralseg_runtime.engine.tpu.bridge import load_delegate
+runtime = runtime_for("edgetpu")
+tflite = import_runtime(runtime)
+interpreter = tflite.Interpreter({str(colors.compiled)!r}, experimental_delegates=[load_delegate(runtime, "libedgetpu.so.1", {{}})])
 result = Segmenter.from_interpreter(interpreter).segment(numpy.uint8([[[0, 0, 255]]]))
 print(result.device, result.mask[0, 0], os.getpid())
 """

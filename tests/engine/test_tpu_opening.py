@@ -12,7 +12,7 @@ from tiny_models import SIGNED_UNIT, Net
 
 from coralseg_runtime import DeviceError, Segmenter
 from coralseg_runtime.engine import runtime
-from coralseg_runtime.graph.structure import EDGETPU_OP, Op, Operator
+from coralseg_runtime.model.graph.structure import EDGETPU_OP, Op, Operator
 
 DEMO = ("--demo", "--size", "64x48", "--jsonl", "-")
 

@@ -8,9 +8,9 @@ import pytest
 from support import CORALSEG, call, error_of, need, run_script, wait_for
 
 from coralseg_runtime import SourceError
-from coralseg_runtime.sources.camera import V4l2Camera
-from coralseg_runtime.sources.gstreamer import GStreamer
-from coralseg_runtime.sources.options import SourceOptions
+from coralseg_runtime.features.gstreamer.pipeline import GStreamer
+from coralseg_runtime.frames.camera import V4l2Camera
+from coralseg_runtime.frames.options import SourceOptions
 
 STILL_OPEN = "oYUYV"  # opened once and started, and neither opened again nor closed
 

@@ -6,8 +6,8 @@ import pytest
 from support import RUN, astronaut, call, error_of, records, run_script, stripes, wait_for
 
 from coralseg_runtime import Frame, Segmenter, SourceError
-from coralseg_runtime.sources.base import LiveSource
-from coralseg_runtime.sources.options import SourceOptions
+from coralseg_runtime.frames.base import LiveSource
+from coralseg_runtime.frames.options import SourceOptions
 
 
 def first_result(run, *flags):

@@ -18,7 +18,7 @@ from support import (
     wait_for,
 )
 
-from coralseg_runtime.sources import camera
+from coralseg_runtime.frames import camera
 
 
 def test_size_flag_reaches_the_camera(rig):
@@ -122,7 +122,7 @@ from coralseg_runtime import Segmenter
 from stand_ins import captured_ms
 with Segmenter({str(colors.plain)!r}) as segmenter, segmenter.stream(0) as stream:
     ctypes.PyDLL(None).usleep(1_500_000)  # holds the GIL, so that every thread stands still
-    frame = stream.latest(max_age_s=0.5, timeout_s=20).frame
+    frame = next(result for result in stream if result.age_s < 0.5).frame
     print(frame.captured_at * 1000 % 2**32 - captured_ms(frame.image))
 """
     assert abs(float(call(sys.executable, "-c", code).stdout)) < 2

@@ -11,10 +11,10 @@ from PIL import Image
 from support import astronaut, load, save_video, stripes
 
 from coralseg_runtime import Feed, Frame, Segmenter, UsageError
-from coralseg_runtime.frame import LazyImage
-from coralseg_runtime.sources.jpeg import JpegFrame
-from coralseg_runtime.sources.raw import PIXEL_FORMATS, RawFrame
-from coralseg_runtime.sources.view import as_upright
+from coralseg_runtime.frames.frame import LazyImage
+from coralseg_runtime.frames.jpeg import JpegFrame
+from coralseg_runtime.frames.raw import PIXEL_FORMATS, RawFrame
+from coralseg_runtime.frames.view import as_upright
 
 RGB = cv2.GaussianBlur(cv2.resize(astronaut(), (640, 480)), (0, 0), 2)
 

@@ -16,7 +16,7 @@ from coralseg_runtime.system.memory import free_bytes
 # The kernel's own peak for a child would start from the size of this process.
 PEAK = """
 import re, sys
-from coralseg_runtime.cli.run import main
+from coralseg_runtime.core.command.run import main
 main(sys.argv[1:])
 print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 """
@@ -63,7 +63,7 @@ def test_a_good_picture_is_never_called_damaged(name, options, is_foreseen):
     code = f"""{CAP}
 import json, pathlib, PIL.Image
 from coralseg_runtime.errors import InputError
-from coralseg_runtime.sources.pictures import read_picture
+from coralseg_runtime.frames.pictures import read_picture
 from coralseg_runtime.system import memory
 PIL.Image.init()
 if not {is_foreseen}:
@@ -89,7 +89,7 @@ def run_with_little_left(colors, after, megabytes, status, *flags):
 import coralseg_runtime.{module} as module
 real = module.{name}
 module.{name} = lambda *arguments, **keywords: leave({megabytes}) or real(*arguments, **keywords)
-from coralseg_runtime.cli.main import main_run
+from coralseg_runtime.core.command.main import main_run
 main_run()
 """
     # Otherwise malloc would go on from address space that it has reserved already.
@@ -102,7 +102,7 @@ def test_a_picture_that_will_not_fit_is_refused_and_the_rest_are_done(colors):
     os.mkdir("d")
     save_photo("d/a.jpg"), save_photo("d/b.jpg", (64, 48))
     flags = ("--input", "d", "--output", "out")
-    errors = run_with_little_left(colors, "sources.pictures:check_fits", 60, 2, *flags)
+    errors = run_with_little_left(colors, "frames.pictures:check_fits", 60, 2, *flags)
     assert "4000x3000, which needs about 96 MB" in errors and "Shrink" in errors
     assert os.listdir("out") == ["b.jpg"]
 
@@ -110,9 +110,9 @@ def test_a_picture_that_will_not_fit_is_refused_and_the_rest_are_done(colors):
 @pytest.mark.parametrize(
     ("after", "output", "status"),
     [
-        ("stream.read_ahead:as_upright", "out", 2),
-        ("sinks.base:paint", "a.png", 1),
-        ("sinks.base:paint", "a.mp4", 1),
+        ("core.stream.read_ahead:as_upright", "out", 2),
+        ("core.overlay:paint", "a.png", 1),
+        ("core.overlay:paint", "a.mp4", 1),
     ],
 )
 def test_running_out_later_gives_the_size_and_no_traceback(colors, after, output, status):
@@ -123,7 +123,7 @@ def test_running_out_later_gives_the_size_and_no_traceback(colors, after, output
 
 def test_an_overlay_that_will_not_fit_is_refused_before_it_is_drawn(colors):
     flags = ("--input", save_photo("in.jpg"), "--output", "out")
-    errors = run_with_little_left(colors, "sinks.files.pictures:check_fits", 30, 2, *flags)
+    errors = run_with_little_left(colors, "features.recording.pictures:check_fits", 30, 2, *flags)
     assert "The overlay of in.jpg is 4000x3000, which needs about" in errors
 
 

@@ -17,9 +17,9 @@ from support import (
     records,
 )
 
+from coralseg_runtime.core.sources import open_input
 from coralseg_runtime.errors import InputError
-from coralseg_runtime.sources import open_input
-from coralseg_runtime.sources.pictures import read_picture
+from coralseg_runtime.frames.pictures import read_picture
 
 
 def exif_with_orientation(value):

@@ -8,9 +8,9 @@ from support import astronaut, free_port, need, run_script
 COUNTING = """
 import json
 from coralseg_runtime import Segmenter
-from coralseg_runtime.sources.base import LiveSource
-from coralseg_runtime.sources.jpeg import JpegFrame
-from coralseg_runtime.sources.raw import RawFrame
+from coralseg_runtime.frames.base import LiveSource
+from coralseg_runtime.frames.jpeg import JpegFrame
+from coralseg_runtime.frames.raw import RawFrame
 
 counts, formats = dict(came=0, copied=0, decoded=0), set()
 sound_frames = LiveSource.sound_frames

@@ -7,8 +7,8 @@ from kernel_cases import axes, dense
 
 from coralseg_runtime import Segmentation
 from coralseg_runtime.imaging.fit import fit_frame
+from coralseg_runtime.imaging.grid import Grid
 from coralseg_runtime.imaging.scale import input_table
-from coralseg_runtime.results.grid import Grid
 
 
 @pytest.mark.parametrize(

@@ -11,10 +11,10 @@ from PIL import Image
 from support import RUN, error_of, need, records, run_script, stripes
 from tiny_models import Net
 
+from coralseg_runtime.imaging import tiles
 from coralseg_runtime.imaging.axis import Axis
 from coralseg_runtime.imaging.fit import cut_tiles
-from coralseg_runtime.results import tiles
-from coralseg_runtime.results.grid import Grid
+from coralseg_runtime.imaging.grid import Grid
 
 
 def blended(field, stride, side=65):

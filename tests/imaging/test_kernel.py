@@ -17,9 +17,9 @@ from support import ROOT, call, missing, need, report_of
 from coralseg_runtime import Segmentation
 from coralseg_runtime.imaging import kernel, native
 from coralseg_runtime.imaging.axis import Axis
+from coralseg_runtime.imaging.grid import Grid
 from coralseg_runtime.imaging.layers import decode_layers
 from coralseg_runtime.imaging.overlay import Tinting
-from coralseg_runtime.results.grid import Grid
 
 BUILT = Path(kernel.__file__).with_name("libkernel.so")
 SOURCE = BUILT.with_name("kernel.c")

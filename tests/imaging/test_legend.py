@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support import need
 
-from coralseg_runtime.drawing import fonts, legend
+from coralseg_runtime.imaging import fonts, legend
 from coralseg_runtime.system.log_once import LogOnce
 
 

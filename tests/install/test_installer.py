@@ -142,7 +142,9 @@ def test_offline_install_then_a_failed_upgrade_then_uninstall(
     assert call(mendel_python, "-c", versions).stdout == "1.16.2 5.4.1\n"
 
     working = environments(root)
-    Path("sources/coralseg_runtime/cli/main.py").write_text("raise ImportError('a bad release')\n")
+    Path("sources/coralseg_runtime/core/command/main.py").write_text(
+        "raise ImportError('a bad release')\n"
+    )
     assert "nothing was replaced: ImportError: a bad release" in error_of(*offline, status=1)
     assert environments(root) == working
 
@@ -190,7 +192,8 @@ def test_the_default_folder_has_all_that_python_3_7_needs_on_aarch64(mendel_pyth
     assert "will not do for a board without libedgetpu" in prepare("stick").stderr
     wheels = Path("stick/wheels")
     (pip,) = wheels.glob("pip-*.whl")
-    platforms = ("--platform", "manylinux2014_aarch64", "--platform", "manylinux_2_28_aarch64")
+    kinds = ("2014", *(f"_2_{glibc}" for glibc in range(17, 29)))  # Mendel has glibc 2.28
+    platforms = [f"--platform=manylinux{kind}_aarch64" for kind in kinds]
     sources = ("--isolated", "--no-index", "--find-links", wheels, "--only-binary", ":all:")
     call(mendel_python, pip / "pip", "wheel", *sources, "--no-deps", "stick/coralseg")
     (built,) = Path().glob("coralseg-*.whl")
@@ -284,7 +287,7 @@ def test_a_stock_tinker_gets_its_own_library_offline_and_keeps_it(
     assert_runs_on_the_tpu(root / "opt/coralseg/bin", colors)
 
 
-def test_a_tinker_with_too_old_a_runtime_gets_a_pair_from_a_mirror(
+def test_a_tinker_with_too_old_a_runtime_gets_a_newer_one_and_the_library_from_a_mirror(
     tinker, prepared, mirror, root, colors, monkeypatch
 ):
     old = root / "usr/lib/python3.7/site-packages/tflite_runtime"

@@ -70,7 +70,7 @@ def board(monkeypatch):
 def assert_is_as_before(board):
     assert (board.current / "bin/first-release").exists()
     assert board.unit.read_text() == "the old unit\n"
-    assert list(board.unit.parent.iterdir()) == [board.unit]
+    assert list(board.unit.parent.glob("*coralseg@*")) == [board.unit]
     assert set(board.root.glob("opt/coralseg.d/*")) <= {board.current.resolve()}
 
 

@@ -5,7 +5,7 @@ from support import plain
 from tiny_models import Net
 
 from coralseg_runtime import Segmenter
-from coralseg_runtime.graph.structure import Op
+from coralseg_runtime.model.graph.structure import Op
 
 
 def test_a_float_wrapper_does_not_hide_the_calibration(caplog):

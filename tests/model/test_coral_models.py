@@ -13,10 +13,10 @@ from support import astronaut, call, load, records
 from coralseg_runtime import Segmenter
 from coralseg_runtime.engine import host
 from coralseg_runtime.engine.runtime import LITERT, make_interpreter, runtime_for
-from coralseg_runtime.graph.flatbuffer import Table
-from coralseg_runtime.graph.structure import read_graph
-from coralseg_runtime.graph.writer import write_graph
 from coralseg_runtime.model.catalogue import catalogue
+from coralseg_runtime.model.graph.flatbuffer import Table
+from coralseg_runtime.model.graph.structure import read_graph
+from coralseg_runtime.model.graph.writer import write_graph
 
 CASES = [
     ("deeplab-pascal", "bird"),

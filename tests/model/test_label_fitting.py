@@ -8,10 +8,10 @@ import pytest
 from support import astronaut
 
 from coralseg_runtime import Segmentation, Segmenter, UsageError
-from coralseg_runtime.app.values import class_names
-from coralseg_runtime.labels.classes import Classes
-from coralseg_runtime.labels.datasets import DATASETS
 from coralseg_runtime.model.class_choice import choose_classes
+from coralseg_runtime.model.labels.classes import Classes
+from coralseg_runtime.model.labels.datasets import DATASETS
+from coralseg_runtime.system.values import class_names
 
 COCO = json.dumps({"categories": [{"id": i, "name": n} for i, n in enumerate("abc", 1)]})
 
@@ -164,7 +164,8 @@ def test_translated_names_keep_the_catalogues_colours(dataset, background):
 
 
 def test_a_translated_background_stays_transparent():
-    with Segmenter() as english, Segmenter(labels=["arrière-plan", "personne"]) as french:
+    names = ["arrière-plan", "personne"]
+    with Segmenter("person") as english, Segmenter("person", labels=names) as french:
         original, result = english.segment(astronaut()), french.segment(astronaut())
     assert np.array_equal(result.overlay(), original.overlay())
     assert result.coverage("Background") == result.coverage("arrière plan") > 0.2

@@ -1,12 +1,14 @@
 """Label and palette files, as their tools write them."""
 
 import random
+import sys
 from pathlib import Path
 
 import pytest
+from support import call
 
 from coralseg_runtime import ModelError
-from coralseg_runtime.labels.classes import fit_classes, read_entries
+from coralseg_runtime.model.labels.classes import fit_classes, read_entries
 
 NAMES = ("road", "traffic light", "café")
 RGB = [[1, 2, 3], [40, 50, 60], [255, 0, 9]]
@@ -17,6 +19,9 @@ FORMS = {
     "colons.txt": "0: road\n1: traffic light\n2: café\n",
     "equals.txt": "café=2\nroad = 0\ntraffic light: 1\n",
     "dashes.txt": "0 - road\n1 - traffic light\n2 - café\n",
+    "bullets.txt": "- road\n- traffic light\n- café\n",
+    "list.md": "# Ours\n\nClasses:\n  * road\n  * traffic light\n  * café\n",
+    "word.txt": "•\t0: road\n•\t1: traffic light\n•\t2: café\n",
     "labelme.txt": "__ignore__\nroad\ntraffic light\ncafé\n",
     "one_line.txt": "road, traffic light, café",
     "header.csv": "name\nroad\ntraffic light\ncafé\n",
@@ -47,6 +52,7 @@ COLORED_FORMS = {
     "supervisely.json": '{"classes": [{"title": "road", "shape": "bitmap", "color": "#010203", "id": 907}, {"title": "traffic light", "shape": "any", "color": "#28323C", "id": 2}, {"title": "café", "shape": "bitmap", "color": "#FF0009", "id": 905}], "tags": []}',
     "datumaro.json": '{"label_map": {"2": "café", "0": "road", "1": "traffic light"}, "segmentation_colors": [[1, 2, 3], [40, 50, 60], [255, 0, 9]]}',
     "mmseg.yaml": "classes: [road, traffic light, café]\npalette: [[1, 2, 3], [40, 50, 60], [255, 0, 9]]",
+    "bullets_hex.txt": "- road #010203\n- traffic light #28323c\n- café #FF0009\n",
     "hex.txt": "road #010203\ntraffic light #28323c\ncafé #FF0009\n",
 }
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
@@ -147,10 +153,33 @@ def test_a_wrong_count_warns_and_ids_keep_their_names(count, names):
         ("0 zone 1\n1 zone 2\n2 sky", ("zone 1", "zone 2", "sky")),
         ("0 road\n1 limit: 30\n2: lane=2", ("road", "limit: 30", "lane=2")),
         ("names: [no, on, 7]", ("no", "on", "7")),
+        ("-ve\n+ve\n*other", ("-ve", "+ve", "*other")),
+        ("Pixel Value,Class\n0,'=1+1\n1,'- wet\n2,'tis", ("=1+1", "- wet", "'tis")),
     ],
 )
 def test_names_that_look_like_something_else(text, names):
     assert classes_from(text, 3)[0].names == names
+
+
+@pytest.mark.parametrize(
+    ("text", "colours"),
+    [
+        ("0 0 0 0\n100 255 0 0\n200 0 255 0", [(0, 0, 0), (255, 0, 0), (0, 255, 0)]),
+        ("0 0 0 0\n64 0 128 255\n70 70 70 255", [(0, 0, 0), (64, 0, 128), (70, 70, 70)]),
+        ("0 0 0 0\n1 0 0 255\n2 0 255 255", [(0, 0, 0), (0, 0, 255), (0, 255, 255)]),
+    ],
+)
+def test_an_alpha_is_told_from_an_id(text, colours):
+    Path("palette.txt").write_text(text)
+    assert [each.color for each in read_entries("palette.txt", "palette").values()] == colours
+
+
+@pytest.mark.parametrize("model", ["", "'person'"])
+def test_a_built_in_model_needs_no_reader_of_label_files(model):
+    code = f"import sys, coralseg_runtime as c; c.Segmenter({model}).close(); print(*sys.modules)"
+    modules = call(sys.executable, "-c", code).stdout.split()
+    assert "coralseg_runtime.model.labels.classes" in modules
+    assert "coralseg_runtime.model.labels.formats" not in modules
 
 
 def test_one_label_names_the_foreground():

@@ -10,9 +10,9 @@ from tiny_models import EYE, SQUARE, Net
 from tiny_yolo import add_notes
 
 from coralseg_runtime import Frame, Segmenter
+from coralseg_runtime.core.pipeline import task_for
 from coralseg_runtime.model.loading import load_model
 from coralseg_runtime.model.plan import plans_for
-from coralseg_runtime.tasks import task_for
 
 
 def tflite_metadata(mean, std, label_file):
@@ -129,4 +129,4 @@ def test_damaged_notes_are_warned_of(file, text):
 def test_another_tools_notes_change_nothing():
     path = pack(Net(SQUARE).mix(EYE).save("m.tflite"), "metadata.json", '{"author": "a tool"}')
     description = load_model(path, {}).description
-    assert (description.settings.normalize, description.warnings) == ("-1:1", [])
+    assert (description.settings.normalize, description.warnings) == ("0:1", [])

@@ -10,7 +10,7 @@ from tiny_models import EYE, SQUARE, Net
 
 from coralseg_runtime import ModelError, Segmenter
 from coralseg_runtime.engine.runtime import LITERT, TFLITE_RUNTIME, refusal, runtime_for
-from coralseg_runtime.graph.structure import Op
+from coralseg_runtime.model.graph.structure import Op
 
 SUB, MINIMUM, LOG = 41, 57, 73
 GREENNESS = [[-4, 8, -4]]
@@ -63,7 +63,7 @@ def hidden(net):
 
 def results(net, caplog, **settings):
     """The result for stripes, after an empty scene, and the warnings about --scores."""
-    with Segmenter(net.save("m.tflite"), **settings) as segmenter:
+    with Segmenter(net.save("m.tflite"), normalize="-1:1", **settings) as segmenter:
         caplog.clear()
         for picture in (plain(0, 64, 64), stripes(64, 64)[0], stripes(64, 64)[0]):
             result = segmenter.segment(picture)

@@ -6,7 +6,7 @@ from tiny_models import SIGNED_UNIT, Net
 
 from coralseg_runtime import Segmenter
 from coralseg_runtime.engine import host
-from coralseg_runtime.graph.structure import EDGETPU_OP, Op, Operator, read_graph
+from coralseg_runtime.model.graph.structure import EDGETPU_OP, Op, Operator, read_graph
 
 
 def save_deeplab(path):

@@ -9,8 +9,8 @@ from tiny_models import SQUARE, Net
 from tiny_yolo import add_notes, save_yolo
 
 from coralseg_runtime import ModelError, Segmenter
-from coralseg_runtime.graph.structure import Op
 from coralseg_runtime.model import plan
+from coralseg_runtime.model.graph.structure import Op
 from coralseg_runtime.model.loading import load_model
 
 

@@ -15,12 +15,34 @@ from coralseg_runtime.model.loading import load_model
 def test_settings_priority_and_what_is_said(caplog):
     path = Net(SQUARE).mix(EYE).save("m.tflite")
     Segmenter(path).close()
-    assert caplog.text.count("--normalize -1:1") == 1
+    assert caplog.text.count("--normalize 0:1") == 1
     call(*CORALSEG, "inspect", path, "--write", "--normalize", "0:1", "--fit", "pad")
     assert "exists already" in error_of(*CORALSEG, "inspect", path, "--write", status=2)
     report = json.loads(call(*CORALSEG, "inspect", path, "--json", "--fit", "tile").stdout)
     assert report["settings"]["normalize"] == {"value": "0:1", "source": "m.coralseg.json"}
     assert report["settings"]["fit"] == {"value": "tile", "source": "flag"}
+
+
+@pytest.mark.parametrize(
+    ("tensor", "expected"),
+    [
+        ("conv2d_1/BiasAdd", "0:1"),
+        ("model/mobilenetv2_1.00_224/Conv1/Conv2D", "0:1"),  # Keras' name
+        ("MobilenetV1/Conv2d_0/Conv2D_bias", "-1:1"),
+        ("FeatureExtractor/MobilenetV2/Conv/Relu6", "-1:1"),
+    ],
+)
+def test_a_float_model_with_no_stated_range_gets_its_familys(tensor, expected, caplog):
+    Segmenter(Net(SQUARE).mix(EYE).named(tensor).mix(EYE).save("m.tflite")).close()
+    assert f"--normalize {expected} (`coralseg inspect --try`" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"), [("bilinear_fin_munet_uint8", "0:1"), ("body-pix-float-050-8", "-1:1")]
+)
+def test_real_float_models_get_the_range_they_were_trained_on(data, name, expected):
+    model = load_model(data / "other_models" / f"{name}.tflite", {})
+    assert model.description.settings.normalize == expected
 
 
 def test_a_version_1_settings_file_opens_whole():

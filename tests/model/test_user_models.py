@@ -12,8 +12,8 @@ from tiny_models import EYE, SIGNED_UNIT, SQUARE, Net
 from coralseg_runtime import ModelError, Segmenter
 from coralseg_runtime.engine import host
 from coralseg_runtime.engine.runtime import import_runtime, runtime_for
-from coralseg_runtime.graph.structure import Op
 from coralseg_runtime.model import plan
+from coralseg_runtime.model.graph.structure import Op
 from coralseg_runtime.model.loading import load_model
 
 SHAPES = {
@@ -86,7 +86,9 @@ def test_grey_input_and_one_channel_outputs():
     for last in (lambda net: net, Net.sigmoid):
         path = last(Net((1, 16, 256, 1)).mix([[4]])).save("m.tflite")
         for threshold, edge in ((0.5, 128), (0.9, 198)):
-            with Segmenter(path, labels=["bright"], threshold=threshold) as segmenter:
+            with Segmenter(
+                path, labels=["bright"], normalize="-1:1", threshold=threshold
+            ) as segmenter:
                 result = segmenter.segment(ramp)
             assert segmenter.labels == ["background", "bright"]
             assert result.mask[0].argmax() == edge
@@ -148,7 +150,7 @@ def test_tiles_on_a_large_frame_are_exact_to_the_models_resolution(grid):
         .mix(np.eye(21, 3), bias=[0] * 3 + [-9] * 18)
         .save("m.tflite")
     )
-    with Segmenter(path, fit="tile") as segmenter:
+    with Segmenter(path, normalize="-1:1", fit="tile") as segmenter:
         result = segmenter.segment(
             np.where(truth[..., None] == np.arange(3), 220, 40).astype(np.uint8)
         )
@@ -161,7 +163,7 @@ def test_tiles_blend_scores_that_disagree():
     pool = (5, (("b", 1), ("i", 1), ("i", 1), ("i", 64), ("i", 64)))
     net = Net((1, 64, 64, 1)).op(Op.AVERAGE_POOL_2D, (1, 1, 1, 1), options=pool).resize(16, 16)
     ramp = np.repeat(np.linspace(130, 255, 300).astype(np.uint8)[None], 64, 0)
-    with Segmenter(net.save("m.tflite"), fit="tile") as segmenter:
+    with Segmenter(net.save("m.tflite"), normalize="-1:1", fit="tile") as segmenter:
         confidence = segmenter.segment(ramp).confidence[32]
     assert np.ptp(confidence) > 0.15 and np.abs(np.diff(confidence)).max() < 0.01
 

@@ -10,30 +10,23 @@ import cv2
 import numpy as np
 
 from coralseg_runtime.engine.runtime import make_interpreter, runtime_for
-from coralseg_runtime.graph.rewrites import keep_only
-from coralseg_runtime.graph.structure import read_graph
-from coralseg_runtime.graph.writer import write_graph
+from coralseg_runtime.model.graph.rewrites import keep_only
+from coralseg_runtime.model.graph.structure import read_graph
+from coralseg_runtime.model.graph.writer import write_graph
 
 # The tensors of each plain model that equal the outputs of its compiled twin's custom op.
 TPU_OUTPUTS = {"pascal": (173, 175), "cityscapes": (209,)}
 
 
+def compile_library(source, target, *flags):
+    flags = ("-O2", "-Wall", "-shared", "-fPIC", "-U_FORTIFY_SOURCE", *flags)
+    source = Path(__file__).with_name(source)
+    subprocess.run(["cc", *flags, "-o", target, source, "-ldl", "-lm", "-lpthread"], check=True)
+
+
 def build(folder):
-    for source, library in (("edgetpu.c", "libedgetpu.so.1"), ("camera.c", "camera.so")):
-        command = [
-            "cc",
-            "-O2",
-            "-Wall",
-            "-shared",
-            "-fPIC",
-            "-U_FORTIFY_SOURCE",
-            "-o",
-            str(folder / library),
-        ]
-        subprocess.run(
-            [*command, str(Path(__file__).with_name(source)), "-ldl", "-lm", "-lpthread"],
-            check=True,
-        )
+    compile_library("edgetpu.c", folder / "libedgetpu.so.1")
+    compile_library("camera.c", folder / "camera.so")
     return folder
 
 
@@ -105,6 +98,27 @@ class StandIns:
         """Such as "oYUYVc": opened, started in that format, and closed."""
         name = f"camera_log_{index}"
         return (self.folder / name).read_text() if self.is_set(name) else ""
+
+
+class MockChip(StandIns):
+    """Google's real libedgetpu over apex.c, with the stand-in camera. It starts with one TPU."""
+
+    def __init__(self, libraries, folder):
+        super().__init__(libraries, folder)
+        self.nodes = folder / "apex"  # a file apex_N in it is a TPU
+        self.nodes.mkdir()
+        (self.nodes / "apex_0").touch()
+        self.set("log")
+        self.environment.update(
+            LD_PRELOAD=f"{libraries / 'camera.so'} {libraries / 'apex.so'}",
+            MOCK_APEX_DIR=str(self.nodes),
+            MOCK_CONTROL_DIR=str(folder),
+        )
+
+    def events(self, kind):
+        """(device, pid) for each "opened", "request" or "closed"."""
+        lines = (self.folder / "log").read_text().splitlines()
+        return [tuple(map(int, line.split()[1:])) for line in lines if line.startswith(kind)]
 
 
 def _as_yuyv(rgb):

@@ -1,4 +1,5 @@
 /* A stand-in libedgetpu.so.1. Compiled models run through the real load_delegate against it.
+ * Like Google's, its delegate crashes runtimes from 2.10 on, and it overwrites an int8 input.
  *
  * Control files:
  *   tpu_count, tpu_ms, tpu_open_ms   how many sticks; time for an invoke; time for an open
@@ -8,7 +9,8 @@
  *   tpu_unlisted                     the listing is empty, yet an open works
  *   tpu_open_fails                   every open fails, and says why only at verbosity 1
  *   tpu_abort, tpu_hang, tpu_error   the next invoke does so, once
- *   tpu_always_hang, tpu_segfault    every invoke hangs; every load crashes, as a wrong pair does
+ *   tpu_always_hang, tpu_segfault    every invoke hangs; every load crashes
+ *   tpu_map_fails                    every invoke aborts, as when the kernel cannot map a buffer
  *   tpu_runtime_version              what the library reports; below 14 it refuses every model
  *   replay-<bytes>                   the content of each output of that size
  * An output without a replay file is the input picture, sampled down, so it depends on the input.
@@ -40,14 +42,17 @@ typedef struct {
   int32_t builtin_code;
   const char *custom_name;
   int version;
-  char later_fields[128]; /* it is passed by value, and has grown between versions */
 } Registration;
+/* Google's library passes those 64 bytes by value. A runtime whose struct has grown reads on, into
+ * whatever lies behind them. Zeros there would hide that, so here it is poison. */
+typedef struct { Registration known; void *behind[16]; } PassedRegistration;
+typedef struct { int type; void *refresh; } ExternalContext;
 typedef struct Delegate {
   void *data;
   int (*prepare)(Context *, struct Delegate *);
   void *unused[3];
   int64_t flags;
-  void *later_fields[4];
+  void *behind[4];
 } Delegate;
 struct Context {
   size_t tensor_count;
@@ -57,12 +62,17 @@ struct Context {
   void (*report_error)(Context *, const char *, ...);
   void *add_tensors;
   int (*get_node)(Context *, int, Node **, Registration **);
-  int (*replace_nodes)(Context *, Registration, const Ints *, Delegate *);
+  int (*replace_nodes)(Context *, PassedRegistration, const Ints *, Delegate *);
+  int threads;
+  ExternalContext *(*get_external)(Context *, int);
+  void (*set_external)(Context *, int, ExternalContext *);
 };
 typedef struct { int type; const char *path; } Device;
 _Static_assert(sizeof(Tensor) == 112, "TfLiteTensor is 112 bytes on 64-bit systems");
+_Static_assert(sizeof(Registration) == 64, "as in TFLite 2.5, which Google's library was built with");
 
 enum { MOST_DEVICES = 4, PCI = 0, USB = 1 };
+enum { INT8 = 9, EDGETPU_CONTEXT = 2, POISON = 0xA5, ALL_OUTPUTS = -1 };
 static pthread_mutex_t one_request_at_a_time = PTHREAD_MUTEX_INITIALIZER;
 static int is_open[MOST_DEVICES], verbosity;
 static intptr_t compiled_outputs; /* of the node that is being replaced */
@@ -114,11 +124,21 @@ static void sample_input(const Tensor *in, Tensor *out) {
       }
 }
 
+/* The chip takes unsigned bytes, and the real library converts them where they lie. */
+static void flip_signs(uint8_t *values, size_t count) {
+  for (size_t i = 0; i < count; i++) values[i] ^= 0x80;
+}
+
 static int invoke(Context *context, Node *node) {
   pthread_mutex_lock(&one_request_at_a_time);
   double done = now() + number("tpu_ms", 0) / 1000;
   if (take("tpu_abort") || has_lost_a_device()) {
     fputs("F driver/usb/usb_driver.cc:1148] transfer in failed. USB transfer error 5\n", stderr);
+    abort();
+  }
+  if (is_set("tpu_map_fails")) {
+    fputs("F port/default/port_from_tf/statusor.cc:38] Attempting to fetch value instead of handling error "
+          "Failed precondition: Could not map pages : 6 (Cannot allocate memory)\n", stderr);
     abort();
   }
   if (take("tpu_hang") || is_set("tpu_always_hang"))
@@ -132,6 +152,8 @@ static int invoke(Context *context, Node *node) {
     if (!read_into(name, output->data, output->bytes))
       sample_input(&context->tensors[node->inputs->data[0]], output);
   }
+  Tensor *input = &context->tensors[node->inputs->data[0]];
+  if (input->type == INT8) flip_signs(input->data, input->bytes);
   sleep_until(done);
   pthread_mutex_unlock(&one_request_at_a_time);
   return failed;
@@ -142,19 +164,37 @@ static void *init(Context *context, const char *options, size_t size) {
 }
 
 static int prepare_node(Context *context, Node *node) {
+  if (!context->get_external(context, EDGETPU_CONTEXT)) {
+    context->report_error(context, "Failed to retrieve TPU context.");
+    return 1;
+  }
   if (number("tpu_runtime_version", RUNTIME_VERSION) < 14) {
     context->report_error(context, "Failed to prepare for TPU. Failed precondition: Package requires "
                           "runtime version (14), which is newer than this runtime version (13).");
     return 1;
   }
   /* TFLite gives a delegate only the outputs that are read, and the real library wants them all. */
-  if (node->outputs->size == (intptr_t)node->user_data) return 0;
+  intptr_t wanted = (intptr_t)node->user_data;
+  if (wanted == ALL_OUTPUTS || wanted == node->outputs->size) return 0;
   context->report_error(context, "Failed to prepare for TPU. Internal: the number of outputs differs.");
   return 1;
 }
 
+#ifndef WITHOUT_CUSTOM_OP
+static void *init_custom_op(Context *context, const char *options, size_t size) {
+  return (void *)ALL_OUTPUTS; /* the node is the file's own, so it has lost none */
+}
+
+Registration *_ZN7edgetpu16RegisterCustomOpEv(void) { /* edgetpu::RegisterCustomOp() */
+  static Registration op = {.init = init_custom_op, .prepare = prepare_node, .invoke = invoke};
+  return &op;
+}
+#endif
+
 static int prepare(Context *context, Delegate *delegate) {
+  static ExternalContext device = {EDGETPU_CONTEXT};
   if (is_set("tpu_segfault")) raise(SIGSEGV);
+  context->set_external(context, EDGETPU_CONTEXT, &device);
   Ints *plan;
   context->get_plan(context, &plan);
   int count = plan->size, indices[count];
@@ -165,8 +205,9 @@ static int prepare(Context *context, Delegate *delegate) {
     context->get_node(context, indices[i], &node, &found);
     if (!found->custom_name || strcmp(found->custom_name, "edgetpu-custom-op")) continue;
     compiled_outputs = node->outputs->size;
-    Registration kernel = {.init = init, .prepare = prepare_node, .invoke = invoke,
-                           .custom_name = "EdgeTpuDelegateForCustomOp", .version = 1};
+    PassedRegistration kernel = {{.init = init, .prepare = prepare_node, .invoke = invoke,
+                                  .custom_name = "EdgeTpuDelegateForCustomOp", .version = 1}};
+    memset(kernel.behind, POISON, sizeof kernel.behind);
     int one_node[] = {1, indices[i]};
     if (context->replace_nodes(context, kernel, (Ints *)one_node, delegate)) return 1;
   }
@@ -202,6 +243,7 @@ Delegate *tflite_plugin_create_delegate(char **keys, char **values, size_t count
     note("opened", device);
   }
   Delegate *delegate = calloc(1, sizeof *delegate);
+  memset(delegate->behind, POISON, sizeof delegate->behind);
   delegate->prepare = prepare;
   delegate->flags = 1; /* dynamic tensors allowed, or the custom op is reported as unresolved */
   return delegate;

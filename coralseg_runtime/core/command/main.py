@@ -10,27 +10,17 @@ import sys
 from importlib import import_module
 from typing import NoReturn
 
-from .. import __version__
-from ..errors import CoralSegError, DownloadError, InputError, ModelError, Stopped, UsageError
-from .console import set_up_console
-from .signals import stop_on_signals
+from ... import __version__
+from ...errors import CoralSegError, DownloadError, InputError, ModelError, Stopped, UsageError
+from ...system.console import set_up_console
+from ...system.redaction import redact_command_line
+from ...system.service import home_hint
+from ...system.signals import stop_on_signals
+from ..seams import features
 
 log = logging.getLogger("coralseg")
 
-_COMMANDS = {
-    "run": "segment a camera, video or pictures (also: coralseg-run)",
-    "ros": "be a ROS 2 node",
-    "inspect": "show what a model takes and gives, and how it would be run",
-    "eval": "score a model against ground-truth masks",
-    "teach": "learn your own classes from a few labelled or painted pictures",
-    "bench": "measure speed and memory on this machine",
-    "doctor": "check the runtime, TPUs and cameras",
-    "models": "list or download the catalogue's models",
-}
 _NO_MEMORY = re.compile("Insufficient memory|bad_alloc|can't start new thread")
-_USAGE = "usage: coralseg COMMAND [--help]\n\n" + "\n".join(
-    f"  {name:9}{text}" for name, text in _COMMANDS.items()
-)
 
 
 def main() -> NoReturn:
@@ -43,23 +33,16 @@ def main_run() -> NoReturn:
 
 def _dispatch(argv: list[str]) -> int:
     try:
-        stop_on_signals()
-        set_up_console(
-            verbose="--verbose" in argv or os.environ.get("CORALSEG_VERBOSE", "0") not in ("", "0")
-        )
-        if "--version" in argv[:2]:
-            print(f"coralseg {__version__}")
-            return 0
-        if not argv or argv[0] in ("-h", "--help"):
-            print(_USAGE)
-            return 0 if argv else 2
-        if argv[0] not in _COMMANDS:
-            raise UsageError(f"There is no command {argv[0]!r}. Use one of {', '.join(_COMMANDS)}.")
-        return import_module(f"{__package__}.{argv[0]}").main(argv[1:])
+        redact_command_line()
+        stop_on_signals(reloads=argv[:1] == ["run"])
+        # Read by hand, since even a wrong flag needs the console.
+        verbose = os.environ.get("CORALSEG_VERBOSE", "").strip().lower()
+        set_up_console(verbose="--verbose" in argv or verbose in ("1", "true", "yes", "on"))
+        return _run_command(argv)
     except Stopped:
         return 0
     except CoralSegError as error:
-        log.error("%s%s", error, _home_hint(str(error)))
+        log.error("%s%s", error, home_hint(str(error)))
         waiting_cannot_fix = isinstance(error, (UsageError, InputError, ModelError))
         return 2 if waiting_cannot_fix and not isinstance(error, DownloadError) else 1
     except OSError as error:
@@ -72,14 +55,21 @@ def _dispatch(argv: list[str]) -> int:
         return 1
 
 
-def _home_hint(message: str) -> str:
-    is_service = "NOTIFY_SOCKET" in os.environ or (
-        "INVOCATION_ID" in os.environ and not sys.stderr.isatty()
-    )
-    paths = re.findall(r"(?<![\w/.])/(?:home|root)/[^\s:,]*[^\s:,.]", message)
-    if is_service and not all(map(os.path.exists, paths)):
-        return " The service's unit hides /home and /root: copy the file to /var/lib/coralseg."
-    return ""
+def _run_command(argv: list[str]) -> int:
+    commands = {"run": ("segment a camera, video or pictures (also: coralseg-run)", ".run")}
+    for folder, feature in features().items():
+        if feature.command:
+            commands[feature.command[0]] = feature.command[1], f"...features.{folder}.command"
+    if "--version" in argv[:2]:
+        print(f"coralseg {__version__}")
+        return 0
+    if not argv or argv[0] in ("-h", "--help"):
+        rows = (f"  {name:9}{summary}" for name, (summary, _) in commands.items())
+        print("usage: coralseg COMMAND [--help]\n", *rows, sep="\n")
+        return 0 if argv else 2
+    if argv[0] not in commands:
+        raise UsageError(f"There is no command {argv[0]!r}. Use one of {', '.join(commands)}.")
+    return import_module(commands[argv[0]][1], __package__).main(argv[1:])
 
 
 def _exit(status: int) -> NoReturn:

@@ -7,10 +7,10 @@ import threading
 import time
 from typing import Callable
 
-from ..errors import CoralSegError
-from ..stream.core import StreamCore
-from ..stream.readers import Subscription
-from .base import Output
+from ...errors import CoralSegError
+from ..outputs import Output
+from .base import StreamCore
+from .readers import Subscription
 
 log = logging.getLogger("coralseg")
 

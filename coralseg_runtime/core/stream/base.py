@@ -5,26 +5,24 @@ from __future__ import annotations
 import math
 import os
 import threading
-import time
 from abc import ABC, abstractmethod
-from dataclasses import replace
-from typing import Callable
+from typing import TYPE_CHECKING, Any, Callable
 
-from ..engine.leases import Requester
-from ..event import Event
-from ..freshness import Freshness, Rhythm
+from ...engine.leases import Requester
+from ...frames.base import FileSource
+from ...system.log_once import LogOnce
+from ...system.threads import Threads
 from ..pipeline import Pipeline
-from ..results.result import Findings, Result, wall_time
-from ..sources.base import FileSource
-from ..system.log_once import LogOnce
-from ..watching.announcer import Announcer
-from ..watching.watcher import Watcher
-from ..zones import CLEAR, UNKNOWN, ZoneStatus
-from .health import Health
-from .options import StreamOptions
+from ..result import Event, Result
+from ..seams import Finding
+from .health import Freshness, Health, Rhythm
 from .readers import Changes, Cursor, Reader, Subscription
-from .revision import Revision
-from .threads import Threads
+from .stages import Stages
+
+if TYPE_CHECKING:
+    from ... import ZoneStatus
+    from ...frames.base import LiveSource
+    from ..typed import StreamState
 
 _SAME_EPISODE_S = 30.0  # at dusk a picture comes and goes, which must not fill the log
 
@@ -35,16 +33,14 @@ class StreamCore(ABC):
     Outputs are attached between its construction and `start`, so that they miss no event.
     """
 
-    files: FileSource | None = None  # None for a live source
+    files: FileSource | None = None  # it has one of these two
+    live: LiveSource | None = None
 
-    def __init__(
-        self, pipeline: Pipeline, options: StreamOptions, watcher: Watcher, requester: Requester
-    ) -> None:
-        self.name, self.options, self.watcher = options.name, options, watcher
+    def __init__(self, pipeline: Pipeline, stages: Stages, requester: Requester) -> None:
+        self.stages, self.settings, self.name = stages, stages.settings, stages.settings.name
         self.classes = pipeline.description.classes
         self.gives_instances = pipeline.description.gives_instances
         self.owner: object = None  # its Segmenter, which would close if it were collected
-        self.revision = Revision()
         self.pid = os.getpid()
         self.error: BaseException | None = None
         self._pipeline, self._requester = pipeline, requester
@@ -55,8 +51,9 @@ class StreamCore(ABC):
         self._lock = threading.RLock()
         self.changed = Changes(self._lock)
         self._finished = self._is_abandoned = False
-        self.findings = Findings()  # of the newest result
-        self._rhythm, self._announcer = Rhythm(options.max_fps), Announcer(options.name)
+        self.is_obscured = False  # these two are the newest result's, which may itself be large
+        self._problems: tuple[str, ...] = ()
+        self._rhythm = Rhythm(self.settings.max_fps)
         self._subscriptions: list[Subscription] = []
 
     @abstractmethod
@@ -89,23 +86,28 @@ class StreamCore(ABC):
             return self._rhythm.freshness(self._is_paused())
 
     @property
-    def zones(self) -> dict[str, ZoneStatus]:
+    def findings(self) -> dict[str, Finding]:
+        """What each feature's stage knows as of now."""
         with self._lock:
-            age_s = math.inf if self._closed.is_set() else self.freshness.age_s
-            return self.watcher.zones_as_of(self.findings, age_s)
+            return self.stages.as_of(math.inf if self._closed.is_set() else self.freshness.age_s)
+
+    @property
+    def zones(self) -> dict[str, ZoneStatus]:
+        found: Any = self.findings.get("zones")
+        return found.zones if found else {}
 
     @property
     def lines(self) -> dict[str, dict[str, int]]:
-        return self.watcher.line_counts
+        found: Any = self.findings.get("zones")
+        return found.counts if found else {}
 
     @property
     def health(self) -> Health:
         device, tpus = self._pipeline.engine.status()
         with self._lock:
             state = self._state()
-            problems = [self._source_problem(), *(tpu.problem for tpu in tpus)]
-            problems += [*self._passing_problems(), *list(self._reported.values())]
-            problems.append(self.revision.problem)
+            problems = [self._source_problem(), *self._passing_problems()]
+            problems += [*(tpu.problem for tpu in tpus), *list(self._reported.values())]
             problem = " ".join(dict.fromkeys(filter(None, problems)))
             return Health(
                 state=state,
@@ -163,7 +165,7 @@ class StreamCore(ABC):
             return bool(is_ending or subscription.events or self._is_behind(subscription))
 
         with self._lock:
-            lapse_s = self.watcher.next_lapse_s(self.freshness.age_s)
+            lapse_s = self.stages.next_lapse_s(self.freshness.age_s)
             if not self.changed.wait_for(has_news, min(timeout_s, lapse_s or timeout_s)):
                 self._announce_lapses()
             return self._take(subscription) if self._is_behind(subscription) else None
@@ -228,28 +230,17 @@ class StreamCore(ABC):
         end = self._rhythm.count if last is None else last
         return subscription.takes_results and subscription.position < end
 
-    def _publish(self, result: Result, age_s: float) -> Result:
-        """With the lock held. Gives the result as its readers get it: with its zones' events."""
-        # A result that comes too late may still raise an alarm, but never call a zone clear.
-        self.findings = found = result.findings
-        states = {name: now.state for name, now in self.watcher.zones_as_of(found, 0).items()}
-        for name, now in self.watcher.zones_as_of(found, age_s).items():
-            if states.get(name) == CLEAR:
-                states[name] = now.state
-        changes = self._announcer.changes(states, wall_time(result.scene))
-        result = replace(result, events=changes + result.events) if changes else result
+    def _publish(self, result: Result, age_s: float) -> None:
+        """With the lock held."""
+        self.stages.publish(result, age_s)
+        self.is_obscured, self._problems = result.obscured, result.problems
         self._rhythm.add(age_s)
         self._queue(result.events, result)
         self.changed.notify_all()
-        return result
 
     def _announce_lapses(self, age_s: float | None = None) -> None:
-        if self._closed.is_set() or (self._finished and age_s is None):
-            return
-        zones = self.watcher.zones_as_of(self.findings, age_s or self.freshness.age_s)
-        if any(zone.state == UNKNOWN for zone in zones.values()):
-            states = {name: zone.state for name, zone in zones.items()}
-            self._queue(self._announcer.lapses(states, round(time.time(), 3)), None)
+        if not (self._closed.is_set() or (self._finished and age_s is None)):
+            self._queue(self.stages.lapses(age_s or self.freshness.age_s), None)
 
     def _queue(self, events: tuple[Event, ...], result: Result | None) -> None:
         if events:
@@ -260,7 +251,7 @@ class StreamCore(ABC):
 
     def _passing_problems(self) -> list[str]:
         of_outputs = [subscription.trouble() for subscription in self._subscriptions]
-        return [*self.findings.problems, *filter(None, of_outputs)]
+        return [*self._problems, *filter(None, of_outputs)]
 
     def _wait_for(self, condition: Callable[[], object], timeout_s: float | None) -> bool:
         """For a reader's thread, with the lock held. Raises what a background thread raised."""
@@ -273,7 +264,7 @@ class StreamCore(ABC):
         """It may grow, as TPUs are found late."""
         return max(1, len(self._pipeline.engine.status().tpus))
 
-    def _state(self) -> str:
+    def _state(self) -> StreamState:
         if self.error:
             return "failed"
         if self._finished:

@@ -8,13 +8,12 @@ from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any, Callable, ContextManager
 
-from ..errors import UsageError
-from ..event import Event
-from ..results.result import Result
-from ..results.segmentation import Segmentation
-from ..stream.core import StreamCore
-from ..system.log_once import LogOnce
-from .base import Output
+from ...errors import UsageError
+from ...system.log_once import LogOnce
+from ..outputs import Output
+from ..result import Event, Result
+from ..segmentation import Segmentation
+from .base import StreamCore
 
 log = logging.getLogger("coralseg")
 
@@ -44,7 +43,7 @@ class Callback(Output):
     def tell(self, event: Event, result: Result | None) -> None:
         try:
             with self._turn:
-                self._on_event(replace(event, result=result and Segmentation(result)))
+                self._on_event(replace(event, result=Segmentation(result) if result else None))
         except (Exception, SystemExit) as error:  # later events must still come
             problem = f"on_event raised {type(error).__name__}: {str(error).rstrip('.')}."
             self._stream.report(self, problem)

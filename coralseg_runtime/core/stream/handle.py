@@ -3,28 +3,27 @@
 from __future__ import annotations
 
 import contextlib
-import logging
 import os
 import threading
 import weakref
 from dataclasses import fields
-from typing import Any, Iterator, NoReturn
+from typing import TYPE_CHECKING, Any, Dict, Iterator, Mapping
 
-from .drawing.style import Style
-from .engine.base import inherited
-from .errors import StaleResultError, UsageError
-from .results.result import Result
-from .results.segmentation import Segmentation
-from .sinks.attachment import Attachment
-from .sinks.base import Painter
-from .stream.core import StreamCore
-from .stream.health import Health
-from .stream.readers import Cursor, Reader
-from .zones import ZoneStatus
+from ...engine.base import inherited
+from ...errors import StaleResultError, UsageError
+from ..overlay import Painter, Style
+from ..seams import features
+from ..segmentation import Segmentation
+from .attachment import Attachment
+from .base import StreamCore
+from .health import Health
+from .readers import Cursor, Reader
 
-__all__ = ["Stream"]
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
-log = logging.getLogger("coralseg")
+    from ... import ZoneStatus
+    from ..typed import StyleKeywords
 
 
 class Stream:
@@ -60,22 +59,24 @@ class Stream:
         """
         core, reader = self._core, self._reader
         result = core.read(core.poll_cursor(reader), reader, timeout_s)
-        return _handed_to(reader, result) if result else None
+        return Segmentation(result) if result else None
 
     def latest(self, max_age_s: float = 0.5, timeout_s: float = 2.0) -> Segmentation:
         """A result whose picture is at most `max_age_s` old, waiting up to `timeout_s` for one.
 
             result = stream.latest(max_age_s=0.2, timeout_s=0)  # a control loop must not wait
 
-        Raises StaleResultError if there is none, and otherwise as `poll` does.
+        Raises StaleResultError if there is none or it is `obscured`, and otherwise as `poll` does.
         """
         result = self._core.latest(self._reader, max_age_s, timeout_s)
-        if result is None:
+        if result is None or result.obscured:
             health = self.health
+            if self._core.is_obscured and health.state == "running":
+                raise StaleResultError(f"The camera is blind. {health.problem}")
             reason = f"The stream is {health.state}, at {health.fps:.1f} results a second."
             reason += f" {health.problem}" if health.problem else ""
             raise StaleResultError(f"There is no result younger than {max_age_s:g} s. {reason}")
-        return _handed_to(self._reader, result)
+        return Segmentation(result)
 
     @property
     def zones(self) -> dict[str, ZoneStatus]:
@@ -83,12 +84,12 @@ class Stream:
 
         So act only on `stream.zones["path"].state == "clear"`.
         """
-        return _Snapshot(self._core.zones)
+        return _Report(self._core.zones)
 
     @property
     def lines(self) -> dict[str, dict[str, int]]:
         """Each line's counts since the start, such as `{"door": {"in": 5, "out": 4}}`."""
-        return _Snapshot(self._core.lines)
+        return self._core.lines
 
     @property
     def health(self) -> Health:
@@ -96,7 +97,7 @@ class Stream:
         return self._core.health
 
     def serve(
-        self, address: int | str = 8080, *, token: str | None = None, **style: Any
+        self, address: int | str = 8080, *, token: str | None = None, **style: Unpack[StyleKeywords]
     ) -> Attachment:
         """What --serve gives, until it or the stream is closed. `style` is as for `overlay`.
 
@@ -105,18 +106,9 @@ class Stream:
 
         Raises UsageError for a wrong address or class, and OutputError if the port is taken.
         """
-        from .sinks.preview.access import listen
-        from .sinks.preview.server import Preview
+        return features()["preview"].serve(self._core, self._painter(style), str(address), token)
 
-        painter = self._painter(style)
-        access = listen(str(address), token)
-        log.info("Preview: %s", access.url)
-        (output,) = Preview(access, [(self._core, painter)]).outputs(closing=True)
-        attachment = Attachment(self._core, output)
-        attachment.url = access.url
-        return attachment
-
-    def record(self, path: str | os.PathLike[str], **style: Any) -> Attachment:
+    def record(self, path: str | os.PathLike[str], **style: Unpack[StyleKeywords]) -> Attachment:
         """What --output gives, until it or the stream is closed. `style` is as for `overlay`.
 
             with stream.record("run.mp4", outline=True):
@@ -125,15 +117,7 @@ class Stream:
         Raises UsageError for a wrong path or class. A failure to write is logged, shows in
         `health.problem`, and is raised when the recording is closed.
         """
-        from .sinks.files.plan import FilePlan
-
-        core, plan = self._core, FilePlan()
-        output = plan.add_overlays(
-            os.fspath(path), core.files, self._painter(style), max_fps=core.options.max_fps
-        )
-        plan.add_inputs(core.files)
-        plan.prepare()
-        return Attachment(core, output)
+        return features()["recording"].record(self._core, self._painter(style), os.fspath(path))
 
     def close(self) -> None:
         """Finish its outputs and free the source. Leaving a `with` block does this."""
@@ -144,6 +128,14 @@ class Stream:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    async def __aenter__(self) -> Stream:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        import asyncio
+
+        await asyncio.get_running_loop().run_in_executor(None, self.close)  # outputs may be slow
 
     @property
     def _core(self) -> StreamCore:
@@ -160,13 +152,13 @@ class Stream:
         core = self._core
         try:
             for result in iter(lambda: core.read(cursor, self._reader, None), None):
-                yield _handed_to(self._reader, result)
+                yield Segmentation(result)
                 del result  # a large picture must go before the next is read
             core.finish_outputs()
         finally:
             core.retire(cursor)
 
-    def _painter(self, keywords: dict[str, Any]) -> Painter:
+    def _painter(self, keywords: Mapping[str, Any]) -> Painter:
         if self._core.has_ended:
             raise UsageError(f"The stream is {self.health.state}. Attach outputs while it runs.")
         known = [field.name for field in fields(Style)]
@@ -177,12 +169,12 @@ class Stream:
         return Painter(style)
 
 
-def _handed_to(reader: Reader, result: Result) -> Segmentation:
-    """Each reader has its own, and the same one again for as long as it holds that."""
-    handed = reader.last_handed() if reader.last_sequence == result.frame.sequence else None
-    handed = handed or Segmentation(result)
-    reader.last_handed, reader.last_sequence = weakref.ref(handed), result.frame.sequence
-    return handed
+class _Report(Dict[str, "ZoneStatus"]):
+    def __setitem__(self, *_: object) -> None:
+        raise UsageError("stream.zones can only report. Give zones to `stream`, or use a config.")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
 
 
 class _AsyncLoop:
@@ -213,7 +205,7 @@ class _AsyncLoop:
                 has_ended = self._core.has_ended
                 result = self._core.read(self._cursor, self._reader, 0)
                 if result:
-                    return _handed_to(self._reader, result)
+                    return Segmentation(result)
                 if has_ended:
                     await loop.run_in_executor(None, self._core.finish_outputs)
                     raise StopAsyncIteration
@@ -221,19 +213,3 @@ class _AsyncLoop:
         finally:
             self._core.changed.wakers.discard(wake)
             del self  # or a cancelled task's traceback would keep this loop, and a file would wait
-
-
-class _Snapshot(dict):
-    """A change to it would be lost, which must not pass in silence."""
-
-    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
-        raise UsageError(
-            "stream.zones and stream.lines only report. Give them to `Segmenter.stream`, or "
-            "change the config of a Site and call its `reload`."
-        )
-
-    __setitem__ = __delitem__ = __ior__ = _refuse
-    update = setdefault = pop = popitem = clear = _refuse
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return dict, (dict(self),)

@@ -1,4 +1,4 @@
-"""How old a stream's newest picture is, and how old is too old.
+"""How a stream is doing, and how old its newest picture is.
 
 Zones, health, the page, MQTT and ROS all compare that one age with a limit from here.
 """
@@ -8,10 +8,34 @@ from __future__ import annotations
 import math
 import time
 from collections import deque
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+from ...engine.base import TpuHealth
+
+if TYPE_CHECKING:
+    from ..typed import Device, StreamState
 
 _LONGEST_GAP_S = 2.0
 _MOST_AGE_S = 5.0
+
+
+@dataclass(frozen=True)
+class Health:
+    state: StreamState
+    device: Device  # where the next frame would run
+    frames: int  # results made
+    drops: int  # frames that no reader got
+    tpu_restarts: int
+    camera_restarts: int
+    fps: float  # of the last few results; 0 unless running
+    problem: str | None  # what is wrong with the source, the picture or a TPU, and the remedy
+    busy_s: float  # how long the oldest frame now in work has been so
+    tpus: tuple[TpuHealth, ...] = ()
+
+    @property
+    def restarts(self) -> int:
+        return self.tpu_restarts + self.camera_restarts
 
 
 def longest_gap_s(max_fps: float | None, least_s: float = _LONGEST_GAP_S) -> float:

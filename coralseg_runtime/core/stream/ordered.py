@@ -9,16 +9,15 @@ import weakref
 from collections import deque
 from typing import Iterable
 
-from ..engine.leases import Requester
-from ..errors import InputError
+from ...engine.leases import Requester
+from ...errors import InputError
+from ...frames.base import FileSource
 from ..pipeline import Pipeline
-from ..results.result import Result
-from ..sources.base import FileSource
-from ..watching.watcher import Watcher
-from .core import StreamCore
-from .options import StreamOptions
+from ..result import Result
+from .base import StreamCore
 from .read_ahead import ReadAhead
 from .readers import Cursor, Reader
+from .stages import Stages
 
 log = logging.getLogger("coralseg")
 
@@ -57,14 +56,12 @@ class Backlog:
 class OrderedStream(StreamCore):
     """It moves on as its foremost reader asks, and waits for the other readers and the outputs."""
 
-    def __init__(
-        self, pipeline: Pipeline, source: FileSource, options: StreamOptions, watcher: Watcher
-    ) -> None:
-        patience_s = math.inf if options.wait else _DEVICE_PATIENCE_S
+    def __init__(self, pipeline: Pipeline, source: FileSource, stages: Stages) -> None:
+        patience_s = math.inf if stages.settings.wait else _DEVICE_PATIENCE_S
         requester = Requester(may_queue=True, patience_s=patience_s)
-        super().__init__(pipeline, options, watcher, requester)
+        super().__init__(pipeline, stages, requester)
         self.files = source
-        self._ahead = ReadAhead(source, pipeline, requester, options, watcher, self.changed)
+        self._ahead = ReadAhead(source, pipeline, requester, stages, self.changed)
         self._unreadable = 0
         self._backlog = Backlog()
         self._polled = Cursor()  # one for all threads, since a pool may poll from any
@@ -125,7 +122,7 @@ class OrderedStream(StreamCore):
 
             def fresh() -> Result | None:
                 kept = self._backlog.results
-                return kept[-1] if kept and kept[-1].scene.age_s <= max_age_s else None
+                return kept[-1] if kept and kept[-1].age_s <= max_age_s else None
 
             while self._wait_for(is_ready, deadline - time.monotonic()) and not self._finished:
                 result, seen = fresh(), self._rhythm.count
@@ -152,7 +149,8 @@ class OrderedStream(StreamCore):
         while not self.has_ended and self._backlog.make_room(others) and self._ahead.ask():
             place = self._ahead.take()
             if isinstance(place.outcome, Result):
-                self._backlog.results.append(self._publish(place.outcome, 0.0))
+                self._publish(place.outcome, 0.0)
+                self._backlog.results.append(place.outcome)
                 for problem in self._passing_problems():
                     self.warn_once(problem)
                 return

@@ -6,17 +6,15 @@ import threading
 from collections import deque
 from typing import ContextManager
 
-from ..engine.leases import Requester
-from ..errors import InputError
-from ..frame import Frame
+from ...engine.leases import Requester
+from ...errors import InputError
+from ...frames.base import FileSource
+from ...frames.frame import Frame
+from ...frames.view import as_upright
+from ...system.memory import release_freed_memory, reporting_memory
 from ..pipeline import Pipeline
-from ..results.result import Result
-from ..results.scene import Scene
-from ..sources.base import FileSource
-from ..sources.view import as_upright
-from ..system.memory import release_freed_memory, reporting_memory
-from ..watching.watcher import Watcher
-from .options import StreamOptions
+from ..result import Result
+from .stages import Stages
 
 _MOST_BYTES_AHEAD = 40_000_000
 _LARGE_PICTURE_BYTES = 8_000_000  # a still picture above this is the only one in memory
@@ -30,7 +28,7 @@ class Place:
     """A frame's place in the order, which its outcome fills."""
 
     size = 0
-    scene: Scene | None = None  # while it waits for its turn with the watcher
+    result: Result | None = None  # while it waits for its turn with the stages
     outcome: Result | Exception | None = None
     is_last = False
 
@@ -43,15 +41,14 @@ class ReadAhead:
         source: FileSource,
         pipeline: Pipeline,
         requester: Requester,
-        options: StreamOptions,
-        watcher: Watcher,
+        stages: Stages,
         changed: threading.Condition,
     ) -> None:
         self.most_places = 1
-        self._frames = source.frames(options.max_fps)
-        self._pipeline, self._requester, self._watcher = pipeline, requester, watcher
-        self._options, self._changed = options, changed
-        self._read_turn, self._watch_turn = threading.Lock(), threading.Lock()
+        self._frames = source.frames(stages.settings.max_fps)
+        self._pipeline, self._requester, self._stages = pipeline, requester, stages
+        self._settings, self._changed = stages.settings, changed
+        self._read_turn, self._finish_turn = threading.Lock(), threading.Lock()
         self._places: deque[Place] = deque()
         self._has_ended = self._last_was_large = self._is_asked_for = False
 
@@ -96,25 +93,26 @@ class ReadAhead:
         if frame:
             try:
                 with guarding_memory(frame):
-                    place.scene = self._pipeline.run(lambda: frame, self._requester)
+                    place.result = self._pipeline.run(lambda: frame, self._requester)
             except Exception as error:  # raised in its turn, after the results before it
                 self._fill(place, error, is_last=True)
-        with self._watch_turn:
-            while self._watch_next():
+        with self._finish_turn:
+            while self._finish_next():
                 pass
 
-    def _watch_next(self) -> bool:
+    def _finish_next(self) -> bool:
         """Finish the first unfinished frame, if the model is done with it."""
         with self._changed:
             place = next((p for p in self._places if p.outcome is None and not p.is_last), None)
-        if not (place and place.scene):
+        if not (place and place.result):
             return False
-        scene, place.scene = place.scene, None
+        result, place.result = place.result, None
         # Still pictures have no clock, and count as a second apart.
-        at_s = scene.frame.sequence if scene.frame.position_s is None else scene.frame.position_s
+        at_s = result.frame.sequence if result.frame.position_s is None else result.frame.position_s
         try:
-            with guarding_memory(scene.frame):
-                self._fill(place, self._watcher.finish(scene, at_s, 0.0))
+            with guarding_memory(result.frame):
+                self._stages.finish(result, at_s, 0.0)
+            self._fill(place, result)
         except Exception as error:
             self._fill(place, error, is_last=True)
         return True
@@ -145,8 +143,8 @@ class ReadAhead:
             if self._last_was_large:
                 release_freed_memory()
             with guarding_memory(frame):
-                options = self._options
-                return as_upright(frame, options.color, options.rotate, options.crop)
+                settings = self._settings
+                return as_upright(frame, settings.color, settings.rotate, settings.crop)
         except Exception as end:
             self._fill(place, None if isinstance(end, StopIteration) else end, is_last=True)
             return None

@@ -9,8 +9,7 @@ import weakref
 from collections import deque
 from typing import Any, Callable, NamedTuple
 
-from ..event import Event
-from ..results.result import Result
+from ..result import Event, Result
 
 _MOST_BYTES_WAITING = 64_000_000  # of the pictures that go with one output's events
 _BYTES_PER_PIXEL = 4  # a picture and its mask
@@ -34,8 +33,6 @@ class Reader:
 
     def __init__(self) -> None:
         self.cursor = Cursor()
-        self.last_handed: Callable[[], Any] = lambda: None  # a weak reference
-        self.last_sequence = -1
 
 
 class Cursor:

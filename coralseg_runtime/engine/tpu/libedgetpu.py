@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...errors import SetupError
-from ..runtime import runtime_for, suits_googles_library, version_of
 
 LIBRARY = "libedgetpu.so.1"
 UNLISTED = "unlisted"  # the path of a TPU that opens although the listing is empty
@@ -53,14 +52,9 @@ def fetched_path() -> Path:
     return Path(prefix, "lib", "coralseg", LIBRARY)
 
 
-def can_use_googles_library() -> bool:
-    runtime = runtime_for("edgetpu")
-    return suits_googles_library(runtime, version_of(runtime))
-
-
 def library_path() -> str:
-    """The fetched library, unless the runtime has outgrown it since. Otherwise the system's."""
-    return str(fetched_path()) if fetched_path().exists() and can_use_googles_library() else LIBRARY
+    """The fetched library, or else the system's."""
+    return str(fetched_path()) if fetched_path().exists() else LIBRARY
 
 
 class Library:

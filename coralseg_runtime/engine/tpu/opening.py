@@ -10,10 +10,11 @@ from typing import Any, Callable, NamedTuple, Sequence
 from ...errors import DeviceError
 from ...system.locks import lock, lock_holder, unlock
 from ..runtime import import_runtime
+from .bridge import load_delegate
 from .diagnosis import NoneFreeError, OpenFailedError
 from .libedgetpu import UNLISTED, Library, Tpu
 from .ownership import other_holder
-from .sysfs import device_node
+from .sysfs import device_node, missing_node
 
 
 class OpenTpu(NamedTuple):
@@ -22,18 +23,28 @@ class OpenTpu(NamedTuple):
     locks: list[socket.socket]  # a second opener would reset the device under us
 
 
-def open_tpu(library: Library, runtime: str, wanted: str, ours: Sequence[str] = ()) -> OpenTpu:
-    """`ours` are the paths of TPUs that this program has open already."""
-    # First, as it takes a while, and a stick may appear meanwhile.
-    load_delegate = import_runtime(runtime).load_delegate
+def open_tpu(
+    library: Library,
+    runtime: str,
+    wanted: str,
+    ours: Sequence[str] = (),
+    last: Sequence[str] = (),
+    announce: Callable[[Tpu], object] = lambda tpu: None,
+) -> OpenTpu:
+    """`ours` are the paths of TPUs that this program has open already, and `last` of those to
+    try last. `announce` is called before each try, which may never return.
+    """
+    import_runtime(runtime)  # first, as it takes a while, and a stick may appear meanwhile
     listed, problems = library.devices(), []
     # The listing can be empty where an open still works, as in a container without sysfs.
     unlisted = Tpu(wanted.partition(":")[0], UNLISTED, wanted, 0, wanted)
     candidates = [tpu for tpu in listed if tpu.answers_to(wanted)] if listed else [unlisted]
+    candidates.sort(key=lambda tpu: tpu.path in last)
     error: type[DeviceError] = NoneFreeError
     for tpu in (tpu for tpu in candidates if tpu.path not in ours):
+        announce(tpu)
         try:
-            return _open(library, load_delegate, tpu)
+            return _open(library, runtime, tpu)
         except (NoneFreeError, OpenFailedError) as problem:
             problems.append(str(problem))
             error = OpenFailedError if isinstance(problem, OpenFailedError) else error
@@ -45,7 +56,10 @@ def open_tpu(library: Library, runtime: str, wanted: str, ours: Sequence[str] = 
     raise NoneFreeError(f"There is no Edge TPU {wanted}. Use one of {names}.")
 
 
-def _open(library: Library, load_delegate: Callable[..., Any], tpu: Tpu) -> OpenTpu:
+def _open(library: Library, runtime: str, tpu: Tpu) -> OpenTpu:
+    obstacle = tpu.kind == "usb" and missing_node(tpu)  # only a stick is listed without its node
+    if obstacle:
+        raise NoneFreeError(". ".join(obstacle))
     node = device_node(tpu)
     if node and not os.access(node, os.R_OK | os.W_OK):  # libedgetpu would try for 25 s
         group = "plugdev" if tpu.kind == "usb" else "apex"
@@ -67,7 +81,7 @@ def _open(library: Library, load_delegate: Callable[..., Any], tpu: Tpu) -> Open
         device = before.get(tpu.path, tpu).library_name
         library.explain_failures(True)
         try:
-            delegate = load_delegate(library.path, {"device": device} if device else {})
+            delegate = load_delegate(runtime, library.path, {"device": device} if device else {})
         except ValueError:  # the same error, whatever the cause
             raise _not_found() if tpu.path == UNLISTED else _did_not_open(tpu) from None
         finally:

@@ -69,8 +69,8 @@ class TpuPool(Engine):
         return has_device()
 
     def status(self) -> Status:
-        device = "cpu" if self._twin and not self._up() else "edgetpu"
-        return Status(device, tuple(tpu.health() for tpu in self._tpus))
+        is_on_cpu = self._twin and not self._up()
+        return Status("cpu" if is_on_cpu else "edgetpu", tuple(tpu.health() for tpu in self._tpus))
 
     def close(self) -> None:
         if self._pid != os.getpid():  # the TPUs are the parent's
@@ -166,5 +166,8 @@ class TpuPool(Engine):
     def _has_given_up(self) -> bool:
         return all(tpu.has_given_up for tpu in self._tpus)
 
-    def _uses_tpu(self) -> bool:
+    def _go_on_in_child(self) -> bool:
+        if not self._cpu or any(tpu.has_been_up for tpu in self._tpus):
+            return False
+        self._tpus = []  # whose threads stayed behind
         return True

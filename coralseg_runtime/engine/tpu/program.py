@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ...graph.rewrites import split_after_tpu
-from ...graph.structure import Graph
+from ...model.graph.rewrites import split_after_tpu
+from ...model.graph.structure import EDGETPU_OP, Graph
 from ...model.plan import Plan
 from ..host import HostGraph
 from ..runner import PLACES
@@ -22,6 +22,8 @@ class Program:
         self.content = plan.content_of(graph)
         self.host = HostGraph(plan, parts[1], threads) if parts else None
         self.threads = threads if len(graph.operators) > 1 else 1
+        # Whether the TPU's process has layers of its own to compute, which may take long.
+        self.computes = any(op.custom_name != EDGETPU_OP for op in graph.operators)
         outputs = parts[1].inputs if parts else plan.outputs
         self.places, self.size = _lay_out(graph, graph.inputs + outputs)
 

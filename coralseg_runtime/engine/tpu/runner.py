@@ -5,6 +5,7 @@ from __future__ import annotations
 import mmap
 import os
 import tempfile
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from ...errors import DeviceError
 from ..host import Timed
 from ..runner import Runner
 from ..runtime import refusal
-from .diagnosis import RefusedError, failed_invoke, is_mismatch
+from .diagnosis import RefusedError, failed_invoke, failed_mapping, is_failed_mapping, is_mismatch
 from .program import Program
 from .worker import OPEN_TIMEOUT_S, Worker
 
@@ -26,7 +27,7 @@ class TpuRunner(Runner):
         self.plan, self.worker = program.plan, worker
         self.invokes = 0
         self._host, self._timeout_s = program.host, timeout_s
-        self._is_loaded = True
+        self._computes, self._is_loaded = program.computes, True
         with tempfile.TemporaryFile(
             dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else None
         ) as file:
@@ -46,7 +47,9 @@ class TpuRunner(Runner):
         picture, *outputs = self._places[place]
         picture.reshape(tensor.shape)[...] = tensor
         timeout_s = self._timeout_s * (1 if self.invokes else _FIRST_INVOKE_FACTOR)
-        reply = self.worker.request("invoke", timeout_s, model=self._model, place=place)
+        reply = self.worker.request(
+            "invoke", timeout_s, computes=self._computes, model=self._model, place=place
+        )
         try:
             seconds = reply.result()["seconds"]
         except RefusedError as error:
@@ -64,11 +67,17 @@ class TpuRunner(Runner):
         self.worker.request("unload", OPEN_TIMEOUT_S, model=self._model)
 
     def _load(self, program: Program, descriptor: int) -> int:
-        layout = {"places": program.places, "model_at": program.size, "threads": program.threads}
+        layout: dict[str, Any] = {
+            "places": program.places,
+            "model_at": program.size,
+            "threads": program.threads,
+        }
         try:
             return self.worker.request("load", OPEN_TIMEOUT_S, descriptor, **layout).result()["id"]
         except RefusedError as error:
             name = self.plan.description.name
+            if is_failed_mapping(str(error)):
+                raise failed_mapping(str(error)) from None
             if is_mismatch(str(error)):
                 raise self.worker.versions.mismatch(f"{name} did not load: {error}") from None
             if "tpu" not in str(error).lower() or self.plan.graph.custom_ops:

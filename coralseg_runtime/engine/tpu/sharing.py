@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import threading
 
+from .diagnosis import StuckError
 from .worker import Worker
 
 
@@ -14,6 +15,7 @@ class _OpenWorkers:
 
     def forget(self) -> None:
         self._workers: list[Worker] = []
+        self._stuck: set[str] = set()  # paths of TPUs whose open has hung
         self._lock = threading.RLock()
         # Opens take turns: two names may mean one TPU, and an open renumbers libedgetpu's sticks.
         self.opening = threading.Lock()
@@ -30,7 +32,12 @@ class _OpenWorkers:
     def open(self, worker: Worker, wanted: str, user: object, ended: threading.Event) -> None:
         with self._lock:
             ours = [other.tpu.path for other in self._alive() if other.tpu]
-        worker.open(wanted, ours)
+        try:
+            worker.open(wanted, ours, list(self._stuck))
+        except StuckError:
+            assert worker.opening
+            self._stuck.add(worker.opening.path)
+            raise
         listed = {tpu.path: tpu for tpu in worker.listed}
         with self._lock:
             for other in self._workers:  # a stick that has come or gone moves the others' numbers

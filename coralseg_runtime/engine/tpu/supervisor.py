@@ -12,11 +12,14 @@ from ...system.backoff import Backoff
 from ..base import TpuHealth
 from ..options import EngineOptions, tpu_name
 from ..runner import first_that_loads
-from .diagnosis import NoneFreeError, RefusedError
+from .diagnosis import NoneFreeError, RefusedError, StuckError
 from .program import Programs
 from .runner import TpuRunner
 from .sharing import open_workers
+from .sysfs import is_any_plugged_in
 from .worker import Worker
+
+_REST_S = 20.0  # between opens of a dead chip, each of which spins a core
 
 
 class Supervisor:
@@ -28,7 +31,7 @@ class Supervisor:
         options: EngineOptions,
         on_change: Callable[[Supervisor, bool], None],
     ) -> None:
-        self.has_tried = self.has_been_up = self.has_given_up = False
+        self.has_tried = self.has_been_up = self.has_given_up = self._is_present = False
         self.devices_seen = 0  # of the wanted kind, at the last look
         self._programs, self._options, self._on_change = programs, options, on_change
         self._error: CoralSegError = DeviceError("The Edge TPU is being opened.")
@@ -52,12 +55,15 @@ class Supervisor:
 
     def health(self) -> TpuHealth:
         runner, is_up = self._runner, bool(self.runner)
+        is_present = self._is_present or self.has_been_up
+        is_missed = not is_up and (is_present or self._options.expects_tpu)
         return TpuHealth(
             name=runner.worker.tpu.name if runner and runner.worker.tpu else "",
             is_up=is_up,
             frames=self._earlier_invokes + (runner.invokes if runner else 0),
             restarts=self._restarts,
-            problem=None if is_up else str(self.error),
+            problem=str(self.error) if is_missed else None,
+            is_present=is_present,
         )
 
     def close(self) -> None:
@@ -70,8 +76,12 @@ class Supervisor:
     def _supervise(self) -> None:
         backoff, on_probation = Backoff(), False
         while not self._closed.is_set() and not self.has_given_up:
+            was_stuck, rest_s = isinstance(self._error, StuckError), 0.0
             try:
                 runner = self._connect(on_probation)
+            except StuckError as error:  # at once the first time, since another TPU may work
+                self._note_failure(error)
+                rest_s = _REST_S * was_stuck
             except NoneFreeError as error:  # the process is kept: it is cheap to ask again
                 self._note_failure(error, keep_process=True)
             except CoralSegError as error:
@@ -83,7 +93,7 @@ class Supervisor:
                 on_probation = runner.worker.has_hung or not runner.invokes
                 if runner.invokes:
                     backoff.reset()
-            self._closed.wait(0 if self.has_given_up else backoff.next_s())
+            self._closed.wait(0 if self.has_given_up else rest_s or backoff.next_s())
         self._release(self._worker)
         del self._on_change  # a cycle, which would keep a closed engine's models in memory
 
@@ -132,6 +142,7 @@ class Supervisor:
         self, error: CoralSegError, keep_process: bool = False, was_lost: bool = False
     ) -> None:
         self._error = error
+        self._is_present = self._is_present or bool(self.devices_seen) or is_any_plugged_in()
         # What has worked once is no mismatch. Each further try would reset a USB port.
         self.has_given_up = isinstance(error, (SetupError, ModelError)) and not self.health().frames
         if not keep_process:

@@ -44,8 +44,8 @@ class _Loaded:
 
 
 class _Server:
-    def __init__(self, runtime: str) -> None:
-        self._runtime = runtime
+    def __init__(self, runtime: str, connection: socket.socket) -> None:
+        self._runtime, self._connection = runtime, connection
         self.models: dict[int, _Loaded] = {}
 
     def answer(self, request: dict[str, Any], descriptor: int | None) -> dict[str, Any]:
@@ -56,7 +56,14 @@ class _Server:
             self._library = Library(request["library"])
             return {"version": self._library.version(), "listed": self._library.devices()}
         elif action == "open":
-            self._open = open_tpu(self._library, self._runtime, request["wanted"], request["ours"])
+            self._open = open_tpu(
+                self._library,
+                self._runtime,
+                request["wanted"],
+                request["ours"],
+                request["last"],
+                lambda tpu: self.send(request, {"opening": tpu}),
+            )
             return {"tpu": self._open.tpu}
         elif action == "load" and descriptor is not None:
             with open(descriptor, "r+b") as file:
@@ -69,6 +76,9 @@ class _Server:
         elif action == "unload":
             self.models.pop(request["model"], None)
         return {}
+
+    def send(self, request: dict[str, Any], reply: dict[str, Any]) -> None:
+        self._connection.send(json.dumps({**reply, "id": request["id"]}).encode())
 
     def _interpreter(self, content: bytes, threads: int) -> Any:
         delegates = [self._open.delegate]
@@ -85,7 +95,7 @@ def main(descriptor: str, runtime: str) -> None:
 
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # an abort must not fill a board's disk
     connection = socket.socket(fileno=int(descriptor))
-    server = _Server(runtime)
+    server = _Server(runtime, connection)
     while True:
         message, ancillary, _, _ = connection.recvmsg(65_536, socket.CMSG_SPACE(4))
         if not message:
@@ -100,7 +110,7 @@ def main(descriptor: str, runtime: str) -> None:
             reply = {"error": str(error).strip(), "kind": kind.__name__}
             if kind is OpenFailedError:  # so the parent knows when it has read libedgetpu's reason
                 print(END_OF_OPEN, file=sys.stderr, flush=True)
-        connection.send(json.dumps({**reply, "id": request["id"]}).encode())
+        server.send(request, reply)
     server.models.clear()  # interpreters must go before their delegate
     del server
     os._exit(0)

@@ -9,14 +9,14 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from ...drawing.style import DEFAULT_OPACITY
+from ...core.overlay import DEFAULT_OPACITY
+from ...core.pipeline import task_for
 from ...engine.options import tpu_name
 from ...engine.runtime import make_interpreter, runtime_for
 from ...engine.tpu.libedgetpu import Library
 from ...engine.tpu.opening import open_tpu
 from ...model.description import Description
 from ...model.plan import plans_for
-from ...tasks import task_for
 from .stopwatch import Stopwatch
 
 

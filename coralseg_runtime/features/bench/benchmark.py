@@ -12,9 +12,10 @@ import numpy as np
 from tqdm import tqdm
 
 from ... import errors
+from ...core.segmenter import Segmenter, description_of
 from ...engine.runtime import runtime_for, usable_cores, version_of
 from ...imaging import kernel
-from ...segmenter import Segmenter, description_of
+from ...model.loading import DEFAULT_MODEL
 from ...system.child import Child
 
 BASELINES = ("pycoral", "opencv")
@@ -48,7 +49,7 @@ def benchmark(
         )
     results = {name: _summary(parts) for name, parts in measured.items()}
     return {
-        "model": options["model"] or "person",
+        "model": options["model"] or DEFAULT_MODEL,
         "device": device,
         "size_wh": size_wh,
         "frames": frames,

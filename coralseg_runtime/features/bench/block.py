@@ -15,14 +15,14 @@ import cv2
 import numpy as np
 
 from ... import errors
+from ...core.segmenter import Segmenter, recognise
+from ...core.sources import open_input
 from ...engine.runtime import usable_cores
-from ...frame import Frame
+from ...frames.demo import Demo
+from ...frames.frame import Frame
+from ...frames.view import as_upright
 from ...model.loading import load_model
 from ...model.settings import NAMES
-from ...segmenter import Segmenter
-from ...sources import open_input
-from ...sources.demo import Demo
-from ...sources.view import as_upright
 from .stopwatch import Stopwatch, usage
 
 _DISTINCT_FRAMES = 4
@@ -78,7 +78,9 @@ def _contender(name: str, options: dict[str, Any]) -> Any:
     from .baselines import OpenCvLoop, PycoralRecipe
 
     settings = {key: value for key, value in options.items() if key in NAMES}
-    model = load_model(options["model"], settings, options["cpu_model"], options["device"])
+    model = load_model(
+        options["model"], settings, options["cpu_model"], options["device"], recognise
+    )
     needs_twin = options["device"] == "cpu" and model.description.graph.is_compiled
     description = model.fetch_twin() if needs_twin else model.description
     if name == "pycoral":

@@ -7,14 +7,13 @@ import json
 import os
 from typing import Any, Iterator
 
-from ..app.values import number, size
-from ..errors import UsageError
-from ..tools.bench.benchmark import benchmark
-from ..tools.bench.run_meter import USUAL_S, RunMeter
-from . import run
-from .console import OPENCV_SPINS, print_table
-from .model_flags import add_model_flags, segmenter_options
-from .options import Parser
+from ...core.command import run
+from ...core.command.parser import Parser, add_model_flags, segmenter_options
+from ...errors import UsageError
+from ...system.console import OPENCV_SPINS, print_table
+from ...system.values import number, size
+from .benchmark import benchmark
+from .run_meter import USUAL_S, RunMeter
 
 _TITLES = {"coralseg": "coralseg", "pycoral": "pycoral recipe", "opencv": "OpenCV loop"}
 _FIGURES = {

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from ...core.outputs import Output
+from ...core.result import Result
+from ...core.stream.health import Health
 from ...errors import CoralSegError, SourceError, Stopped
-from ...results.result import Result
-from ...sinks.base import Output
-from ...stream.health import Health
 from .benchmark import describe_machine
 from .stopwatch import Usage, usage
 
@@ -21,6 +21,8 @@ _WARM_UP_RESULTS, _WARM_UP_S = 3, 1.0  # encoders and servers start with the fir
 
 class RunMeter(Output):
     """Ends the run after so many measured results, or else after USUAL_S."""
+
+    is_in_step = True
 
     def __init__(self, frames: int | None) -> None:
         self._frames = frames
@@ -38,8 +40,8 @@ class RunMeter(Output):
             if len(self._warm_ups) >= _WARM_UP_RESULTS and now > self._warm_ups[0] + _WARM_UP_S:
                 self._before, self._started = usage(), now
             return
-        self._ages_ms.append(1000 * result.scene.age_s)
-        self._devices.add(result.scene.device)
+        self._ages_ms.append(1000 * result.age_s)
+        self._devices.add(result.device)
         seconds = now - self._started
         if len(self._ages_ms) == self._frames or (not self._frames and seconds >= USUAL_S):
             self._report = self._summary(result, seconds, self._before, usage())
@@ -60,7 +62,7 @@ class RunMeter(Output):
             "device": " and ".join(sorted(self._devices)),
             "size_wh": last.frame.size_hw[::-1],
             "frames": count,
-            **describe_machine(last.scene.device),
+            **describe_machine(last.device),
             "fps": count / seconds,
             "age_p50_ms": float(np.percentile(self._ages_ms, 50)),
             "age_p99_ms": float(np.percentile(self._ages_ms, 99)),

@@ -1,80 +1,69 @@
-"""Checks the software, TPUs and cameras. It only lists TPUs, and never opens one."""
+"""Checks the software, TPUs and cameras."""
 
 from __future__ import annotations
 
 import importlib.util
 import os
 import re
+import shutil
 import subprocess
 import sys
 import sysconfig
 from pathlib import Path
-from typing import Iterator, NamedTuple
+from typing import Iterator
 
 import numpy as np
 
-from ..engine.runtime import (
-    TFLITE_RUNTIME,
-    check_numpy,
-    release_of,
-    runtime_for,
-    suits_googles_library,
-    version_of,
-)
-from ..engine.tpu import sysfs
-from ..engine.tpu.libedgetpu import Library, Tpu, can_use_googles_library, fetched_path
-from ..engine.tpu.ownership import other_holder
-from ..errors import DeviceError, SetupError
-from ..imaging import kernel
-from ..sources.camera import list_cameras
-from ..system.locks import lock_holder
-from .google_library import download
+from ...engine.runtime import check_numpy, runtime_for, version_of
+from ...engine.tpu import sysfs
+from ...engine.tpu.bridge import check_library, needs_bridge
+from ...engine.tpu.libedgetpu import Library, fetched_path
+from ...errors import DeviceError, SetupError
+from ...frames.camera import list_cameras
+from ...imaging import kernel
+from .check import FAIL, OK, WARN, Check, permission
+from .google_library import save_library
+from .tpu_checks import check_tpus
 
-OK, WARN, FAIL = "ok", "warn", "fail"
-_THROTTLES_AT_C = 85.0
 _RUNTIME_VERSION = 14
 _FETCH = "coralseg doctor --fetch-libedgetpu"
-
-
-class Check(NamedTuple):
-    name: str
-    status: str
-    detail: str
-    fix: str = ""
+# An element, and what must follow it. Google's examples-camera has v4l2convert after the Mini's,
+# whose format is MediaTek's own. The Dev Board's pads its pictures, so they must be copied.
+_HARDWARE_DECODERS = {
+    "vpudec": "videoconvert ! video/x-raw,format=I420",
+    "v4l2h264dec": "v4l2convert ! video/x-raw,format=BGRA",
+}
+_RTSP_H264 = "gst:rtspsrc location=rtsp://... protocols=tcp latency=0 ! rtph264depay ! h264parse"
 
 
 def run_checks() -> list[Check]:
     checks = [*_runtimes(), *_pycoral(), _kernel()]
-    tpus = sysfs.kernel_devices()
+    listed = []
     try:
         library = Library()
     except DeviceError as error:
-        checks.append(_not_loaded(error, FAIL if tpus else WARN))
+        checks.append(_not_loaded(error, FAIL if sysfs.is_any_plugged_in() else WARN))
     else:
-        tpus = library.devices() or tpus
+        listed = library.devices()
         checks += _library(library)
-    if not tpus:
-        fix = "Plug one in; a PCIe one needs the gasket driver. Until then, models run on the CPU."
-        checks.append(Check("tpu", WARN, "no Edge TPU found", fix))
-    return [*checks, *(check for tpu in tpus for check in _tpu(tpu)), *_cameras()]
+    may_try = all(check.status != FAIL or check.name == "pycoral" for check in checks)
+    return [*checks, *check_tpus(listed, may_try), *_cameras(), *_video_decoders()]
 
 
 def needs_library() -> bool:
-    """A pair that is only not known to work is kept, unless a known one is a download away."""
     try:
-        statuses = {check.status for check in _library(Library())}
+        return any(check.status == FAIL for check in _library(Library()))
     except DeviceError:
         return True
-    return FAIL in statuses or (WARN in statuses and can_use_googles_library())
 
 
 def fetch_library() -> str:
-    """Get Google's libedgetpu, unless there is a working pair. Returns what was done."""
+    """Get Google's libedgetpu, unless a usable one is there. Returns what was done."""
     if not needs_library():
         return f"Kept {Library().path}, which is there already."
-    if not can_use_googles_library():
+    if sys.platform != "linux":
         raise SetupError(f"There is no usable libedgetpu. {_library_remedy()}")
-    download(sysconfig.get_config_var("MULTIARCH"), fetched_path())
+    save_library(sysconfig.get_config_var("MULTIARCH"), fetched_path())
     try:
         Library()
     except DeviceError as error:
@@ -83,36 +72,8 @@ def fetch_library() -> str:
     return f"Fetched Google's libedgetpu into {fetched_path()}."
 
 
-def pairing(package: str | None, runtime: str, version: str) -> Check:
-    """libedgetpu does not tell which TFLite it was built for, but its package does."""
-    built_for = re.search(r"tf(\d+\.\d+)", package or "", re.IGNORECASE)
-    detail = f"{package or 'this libedgetpu'} with {runtime} {version}"
-    if package and "legacy" in package:
-        return Check("pairing", FAIL, f"{detail}: the legacy library is too old", _library_remedy())
-    if built_for:
-        is_same = runtime == TFLITE_RUNTIME and release_of(version) == release_of(built_for[1])
-        status = OK if is_same else WARN
-    else:
-        status = OK if suits_googles_library(runtime, version) else FAIL if package else WARN
-    if status == OK:
-        return Check("pairing", OK, detail)
-    verdict = "crashes" if status == FAIL else "is not known to work"
-    return Check("pairing", status, f"{detail} {verdict}", _library_remedy())
-
-
 def _library_remedy() -> str:
-    if sys.platform != "linux":
-        return "coralseg uses Edge TPUs on Linux only."
-    if importlib.util.find_spec(TFLITE_RUNTIME) and can_use_googles_library():
-        return f"Run: {_FETCH}"
-    if sys.version_info < (3, 10):
-        return f"Run: pip install 'tflite-runtime>=2.5,<2.12' 'numpy<2' && {_FETCH}"
-    return (
-        "Google's libedgetpu needs Python 3.9 or older: install coralseg there, and run "
-        f"`{_FETCH}`. Or keep this Python, and install a libedgetpu and a tflite_runtime of the "
-        "same version, from the releases of github.com/feranick/libedgetpu and "
-        "github.com/feranick/TFlite-builds."
-    )
+    return f"Run: {_FETCH}" if sys.platform == "linux" else "coralseg uses Edge TPUs on Linux only."
 
 
 def _runtimes() -> Iterator[Check]:
@@ -178,7 +139,13 @@ def _library(library: Library) -> Iterator[Check]:
         runtime = runtime_for("edgetpu")
     except DeviceError:
         return
-    yield pairing(package, runtime, version_of(runtime))
+    try:
+        check_library(runtime, library.path)
+    except SetupError as error:
+        yield Check("pairing", FAIL, *str(error).rsplit(". ", 1))
+    else:
+        way = "coralseg's bridge" if needs_bridge(runtime) else "the library's own delegate"
+        yield Check("pairing", OK, f"with {runtime} {version_of(runtime)}, through {way}")
 
 
 def _libedgetpu_package() -> str | None:
@@ -205,43 +172,6 @@ def _pycoral() -> Iterator[Check]:
         yield Check("pycoral", FAIL, detail, "Run: pip uninstall pycoral. coralseg needs neither.")
 
 
-def _tpu(tpu: Tpu) -> Iterator[Check]:
-    yield Check("tpu", OK, f"{tpu.name} at {tpu.path}")
-    node = sysfs.device_node(tpu)
-    if node:
-        yield _permission(node, "plugdev" if tpu.kind == "usb" else "apex")
-    holder = lock_holder(tpu.path) or other_holder(tpu)
-    if holder:
-        yield Check(
-            "in use",
-            WARN,
-            f"{tpu.name} is held by {holder}",
-            "Stop it before another program uses this TPU.",
-        )
-    speed = sysfs.read_sysfs(tpu, "speed")
-    if speed.isdigit() and int(speed) < 5000:
-        yield Check(
-            "usb link",
-            WARN,
-            f"{tpu.name} is on USB 2 ({speed} Mbit/s), which is much slower",
-            "Use a USB 3 port and cable.",
-        )
-    degrees = sysfs.temperature(tpu)
-    if degrees is not None:
-        yield _temperature(tpu, degrees)
-
-
-def _temperature(tpu: Tpu, degrees: float) -> Check:
-    if not sysfs.is_possible(degrees):
-        detail = f"{tpu.name} reads {degrees:.1f} C, a known sign of a dead or unpowered TPU"
-        fix = "Switch the power off and on. If the reading stays, the TPU needs replacing."
-        return Check("temperature", FAIL, detail, fix)
-    detail = f"{tpu.name} is at {degrees:.0f} C"
-    if degrees >= (sysfs.temperature(tpu, "trip_point0_temp") or _THROTTLES_AT_C):
-        return Check("temperature", WARN, f"{detail}, and throttled", "Add a heat sink or a fan.")
-    return Check("temperature", OK, detail)
-
-
 def _cameras() -> Iterator[Check]:
     cameras = list_cameras()
     if not cameras:
@@ -251,13 +181,12 @@ def _cameras() -> Iterator[Check]:
     for path, name in cameras.items():
         yield Check("camera", OK, f"{path}: {name}")
         if os.path.exists(path):
-            yield _permission(path, "video")
+            yield permission(path, "video")
 
 
-def _permission(node: str, group: str) -> Check:
-    if os.access(node, os.R_OK | os.W_OK):
-        return Check("permission", OK, node)
-    fix = f"Run `sudo usermod -aG {group} $USER` and log in again."
-    if os.stat(node).st_gid == 0 and group != "video":  # no rule has given it to the group
-        fix = f"In a clone, run `sudo cp systemd/*.rules /etc/udev/rules.d` and replug it. {fix}"
-    return Check("permission", FAIL, f"this user may not open {node}", fix)
+def _video_decoders() -> Iterator[Check]:
+    for element, rest in _HARDWARE_DECODERS.items() if shutil.which("gst-inspect-1.0") else ():
+        command = ["gst-inspect-1.0", "--exists", element]
+        if not subprocess.run(command, capture_output=True, check=False).returncode:
+            line = f"--camera '{_RTSP_H264} ! {element} ! {rest}'"
+            yield Check("decoder", OK, f"for H.264 in hardware, untried on a board: {line}")

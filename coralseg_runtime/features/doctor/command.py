@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import json
 
-from ..tools.doctor import FAIL, fetch_library, run_checks
-from .console import print_table
-from .options import Parser
+from ...core.command.parser import Parser
+from ...system.console import print_table
+from .check import FAIL
+from .checks import fetch_library, run_checks
 
 
 def main(argv: list[str]) -> int:

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import hashlib
-import http.client
 import os
-import urllib.request
 from pathlib import Path
 
-from ..errors import DownloadError, UsageError
-from ..system.atomic import write_atomically
+from ...errors import DownloadError, UsageError
+from ...system.atomic import write_atomically
+from ...system.download import download
 
 _ADDRESS = (
     "https://github.com/google-coral/pycoral/raw/46f06c8dd9c5231e5cb27910d4e1fcbdcf1be8f0"
@@ -33,7 +31,7 @@ _BUILDS = {
 _MOST_BYTES = 20_000_000  # it has 1.1 MB
 
 
-def download(platform: str, target: Path) -> None:
+def save_library(platform: str, target: Path) -> None:
     """Raises DownloadError if a later try may work, and UsageError for a wrong file."""
     if platform not in _BUILDS:
         raise UsageError(f"Google has no libedgetpu for {platform}. Models run on the CPU here.")
@@ -43,12 +41,10 @@ def download(platform: str, target: Path) -> None:
     checksum = os.environ.get("CORALSEG_LIBEDGETPU_SHA256", "").strip().lower() or checksum
     remedy = f"Fetch {googles} elsewhere, and set CORALSEG_LIBEDGETPU_URL=file:///PATH/TO/THE/COPY."
     try:
-        with urllib.request.urlopen(address, timeout=15) as response:
-            content = response.read(_MOST_BYTES)
-    except (OSError, ValueError, http.client.HTTPException) as error:
-        reason = getattr(error, "reason", error)
-        raise DownloadError(f"Cannot download libedgetpu: {reason}. {remedy}") from None
-    if hashlib.sha256(content).hexdigest() != checksum:
+        content = download(address, checksum, _MOST_BYTES)
+    except DownloadError as error:
+        raise DownloadError(f"Cannot download libedgetpu: {error}. {remedy}") from None
+    if content is None:
         raise UsageError(
             f"{address} is not libedgetpu for {name}, or is damaged: it has the wrong checksum, "
             f"and was not kept. {remedy}"

@@ -9,20 +9,21 @@ from typing import Any
 
 from tqdm import tqdm
 
-from ..app.values import number
-from ..errors import UsageError
-from ..tools.eval.evaluation import compare_with_cpu, evaluate, sweep
-from ..tools.eval.ground_truth import Numbering
-from .console import print_table
-from .model_flags import add_model_flags, segmenter_options
-from .options import Parser
+from ...core.command.parser import Parser, add_model_flags, segmenter_options
+from ...errors import UsageError
+from ...system.console import print_table
+from ...system.values import number
+from ..labelled.formats import FORMATS
+from ..labelled.ground_truth import Numbering
+from .comparison import compare_with_cpu, compare_with_model
+from .evaluation import Truth, evaluate, sweep
 
 log = logging.getLogger("coralseg")
 
 
 def main(argv: list[str]) -> int:
     parser = Parser(
-        "eval", "Score a model against ground-truth masks, or its TPU masks against the CPU's."
+        "eval", "Score a model against ground-truth masks, or against another model's masks."
     )
     add_model_flags(parser)
     parser.add_argument("--images", type=Path, required=True, metavar="DIR", help="the pictures")
@@ -30,7 +31,12 @@ def main(argv: list[str]) -> int:
         "--masks",
         type=Path,
         metavar="DIR|FILE",
-        help="their labels: PNG masks, YOLO text, COCO JSON or LabelMe JSON",
+        help=f"their labels: {FORMATS}",
+    )
+    parser.add_argument(
+        "--mask-labels",
+        metavar="FILE|NAME",
+        help="the classes of the masks' ids or colours, to match with the model's by name",
     )
     parser.add_argument(
         "--ignore",
@@ -51,22 +57,32 @@ def main(argv: list[str]) -> int:
         "--sweep", action="store_true", help="rank normalisations, colour orders and fits"
     )
     parser.add_argument(
-        "--against", choices=("cpu",), help="compare the TPU's masks with the twin's"
+        "--against",
+        metavar="FILE|cpu",
+        help="compare with another model's masks, or the TPU's with the twin's",
     )
     parser.add_argument("--json", action="store_true", help="print JSON")
     arguments = parser.parse(argv)
     if bool(arguments.masks) == bool(arguments.against) or (arguments.sweep and arguments.against):
-        raise UsageError("Give either --masks DIR, which --sweep also needs, or --against cpu.")
+        raise UsageError(
+            "Give either --masks DIR, which --sweep also needs, or --against FILE|cpu."
+        )
     numbering = Numbering(sum(arguments.ignore, ()), arguments.first_id)
-    if arguments.against and numbering != Numbering():
-        raise UsageError("--ignore and --first-id describe --masks. Leave them out.")
+    if arguments.against and (numbering != Numbering() or arguments.mask_labels):
+        raise UsageError("--ignore, --first-id and --mask-labels describe --masks. Leave them out.")
 
     options = segmenter_options(arguments)
-    if arguments.against:
+    if arguments.against == "cpu":
         report = compare_with_cpu(options, arguments.images, _progress)
+    elif arguments.against:
+        report = compare_with_model(options, arguments.against, arguments.images, _progress)
     else:
         score = sweep if arguments.sweep else evaluate
-        report = score(options, arguments.images, arguments.masks, numbering, _progress)
+        report = score(
+            options,
+            Truth(arguments.images, arguments.masks, numbering, arguments.mask_labels),
+            _progress,
+        )
 
     if arguments.json:
         print(json.dumps(report, indent=2))
@@ -79,9 +95,15 @@ def main(argv: list[str]) -> int:
         print(f"\nBest: {report['best']}")
     else:
         _print_scores(report)
-    hint = (report["ranking"][0] if arguments.sweep else report).get("hint")
-    if hint:
-        log.warning("%s", hint)
+    best = report["ranking"][0] if arguments.sweep else report
+    if "without_labels" in best:
+        log.warning(
+            "%d of the pictures have no label, and were scored as if they showed nothing. "
+            "If they await labelling, take them out of --images.",
+            best["without_labels"],
+        )
+    if "hint" in best:
+        log.warning("%s", best["hint"])
     return 0
 
 
@@ -94,14 +116,22 @@ def _progress(items: Any, unit: str) -> Any:
 
 
 def _print_scores(report: dict[str, Any]) -> None:
-    print_table([("class", "IoU"), *((name, f"{iou:.3f}") for name, iou in report["iou"].items())])
+    rows = [(n, f"{iou:.3f}", f"{report['dice'][n]:.3f}") for n, iou in report["iou"].items()]
+    print_table([("class", "IoU", "Dice"), *rows])
     print(
         f"\nmIoU {report['miou']:.3f}, pixel accuracy {report['pixel_accuracy']:.4f}: "
         f"{report['pictures']} picture{'s' * (report['pictures'] != 1)} on the {report['device']}"
     )
-    if "worst" in report:
-        worst = report["worst"]
+    if "against" in report:
+        other = report["against"]
         print(
-            f"{1 - report['pixel_accuracy']:.2%} of pixels differ from the CPU's; at most "
-            f"{1 - worst['pixel_accuracy']:.2%}, in {worst['path']}"
+            f"{1 - report['pixel_accuracy']:.2%} of pixels differ from those of "
+            f"{other['model']} on the {other['device']}"
         )
+    if report["confusions"]:
+        rows = [(c["truth"], c["predicted"], f"{c['share']:.2%}") for c in report["confusions"]]
+        print()
+        print_table([("class", "taken for", "of all pixels"), *rows])
+        worst = [(w["path"], f"{1 - w['pixel_accuracy']:.2%}") for w in report["worst_pictures"]]
+        print()
+        print_table([("worst pictures", "pixels that differ"), *worst])

@@ -5,18 +5,17 @@ from __future__ import annotations
 import itertools
 import logging
 from pathlib import Path
-from typing import Any, Callable, Container, Iterable
+from typing import Any, Callable, Iterable, NamedTuple
 
-import numpy as np
-
-from ...errors import InputError, UsageError
+from ...core.segmenter import Segmenter, description_of, recognise
 from ...model.description import Description
-from ...model.normalization import USUAL
-from ...segmenter import Segmenter, description_of
-from .ground_truth import IGNORE, Numbering
-from .labelled import LabelledPictures, read_labelled_for
-from .numbering import explain
-from .pairing import find_pictures
+from ...model.labels.classes import Classes, read_entries
+from ...model.loading import load_model
+from ...model.settings import NAMES, USUAL
+from ..labelled.class_names import differ, shared_ids
+from ..labelled.ground_truth import Numbering
+from ..labelled.labelled import LabelledPictures, read_labelled_for
+from .scores import Scores
 
 log = logging.getLogger("coralseg")
 
@@ -27,77 +26,35 @@ def _unseen(items: Any, unit: str) -> Iterable[Any]:
     return items
 
 
-class Scores:
-    """A confusion matrix, so memory does not grow with the number of pictures."""
+class Truth(NamedTuple):
+    """The flags that say where the labelled pictures are, and how to read them."""
 
-    def __init__(self, labels: list[str]) -> None:
-        self._labels = labels
-        self._confusion = np.zeros((256, 256), np.int64)
-        self._devices: set[str] = set()
-        self._pictures = 0
+    images: Path
+    masks: Path
+    numbering: Numbering = Numbering()
+    labels: Any = None
+    colors: Any = None
 
-    def add(self, truth: np.ndarray, mask: np.ndarray, device: str) -> None:
-        pairs = truth.astype(np.uint16) << 8 | mask
-        self._confusion += np.bincount(pairs.ravel(), minlength=256 * 256).reshape(256, 256)
-        self._devices.add(device)
-        self._pictures += 1
-
-    def hint(self, first_id: int = 0) -> str | None:
-        return explain(self._scored(), self._labels, first_id)
-
-    def report(self, unscored: Container[int] = ()) -> dict[str, Any]:
-        confusion = self._scored()
-        right = confusion.diagonal()
-        either = confusion.sum(axis=0) + confusion.sum(axis=1) - right
-        ious: dict[str, float] = {}
-        for i, name in enumerate(self._labels):
-            if either[i] and i not in unscored:
-                ious[f"{name} ({i})" if name in ious else name] = float(right[i] / either[i])
-        return {
-            "pictures": self._pictures,
-            "device": "+".join(sorted(self._devices)),
-            "pixel_accuracy": float(right.sum() / confusion.sum()),
-            "miou": sum(ious.values()) / len(ious),
-            "iou": ious,
-        }
-
-    def _scored(self) -> np.ndarray:
-        confusion = self._confusion.copy()
-        confusion[IGNORE] = 0
-        if not confusion.any():
-            raise InputError(
-                f"Every pixel of the masks is ignored, as {IGNORE} or by --ignore or --first-id. "
-                "Give masks of class ids."
-            )
-        return confusion
+    def read_for(self, segmenter: Segmenter) -> LabelledPictures:
+        return read_labelled_for(description_of(segmenter).classes, *self)
 
 
-def evaluate(
-    options: dict[str, Any],
-    images: Path,
-    masks: Path,
-    numbering: Numbering,
-    progress: Progress = _unseen,
-) -> dict[str, Any]:
+def evaluate(options: dict[str, Any], truth: Truth, progress: Progress = _unseen) -> dict[str, Any]:
     """`options` are Segmenter's keywords."""
+    options, truth = _with_colors_by_name(options, truth)
     with Segmenter(**options) as segmenter:
-        pictures = read_labelled_for(description_of(segmenter).classes, images, masks, numbering)
-        return _score(segmenter, pictures, numbering, progress)
+        return _score(segmenter, truth.read_for(segmenter), truth.numbering, progress)
 
 
-def sweep(
-    options: dict[str, Any],
-    images: Path,
-    masks: Path,
-    numbering: Numbering,
-    progress: Progress = _unseen,
-) -> dict[str, Any]:
+def sweep(options: dict[str, Any], truth: Truth, progress: Progress = _unseen) -> dict[str, Any]:
     """Ranks the ways to prepare a picture."""
+    options, truth = _with_colors_by_name(options, truth)
+    numbering = truth.numbering
     ranking: list[dict[str, Any]] = []
     level = log.level
     with Segmenter(**options) as as_set:  # keeps the TPU open between trials
         description = description_of(as_set)
-        pictures = read_labelled_for(description.classes, images, masks, numbering)
+        pictures = truth.read_for(as_set)
         try:
             for trial in progress(_trials(description), "trials"):
                 flags = " ".join(f"--{k.replace('_', '-')} {value}" for k, value in trial.items())
@@ -114,35 +71,46 @@ def sweep(
     return {"best": ranking[0]["flags"], "ranking": ranking}
 
 
-def compare_with_cpu(
-    options: dict[str, Any], images: Path, progress: Progress = _unseen
-) -> dict[str, Any]:
-    """The CPU's masks stand in for the truth."""
-    if options.get("device") == "cpu":
-        raise UsageError("--against cpu compares a TPU with the CPU. Leave out --device cpu.")
-    pictures = find_pictures(images)
-    on_tpu = {**options, "device": options.get("device", "auto").replace("auto", "edgetpu")}
-    on_cpu = {**options, "device": "cpu", "optimize": False}  # the twin as it is, as the reference
-    with Segmenter(**on_tpu) as tpu, Segmenter(**on_cpu) as cpu:
-        scores, worst = Scores(tpu.labels), (2.0, "")
-        for picture in progress(pictures, "pictures"):
-            result = tpu.segment(picture)
-            reference = cpu.segment(result.frame.image).mask
-            scores.add(reference, result.mask, result.device)
-            worst = min(worst, (float(np.mean(reference == result.mask)), str(picture)))
-    return {**scores.report(), "worst": {"path": worst[1], "pixel_accuracy": worst[0]}}
+def peek(options: dict[str, Any]) -> Description:
+    """What a Segmenter would make of the model, without the notes that it will give itself."""
+    level = log.level
+    log.setLevel(logging.ERROR)
+    try:
+        settings = {name: options[name] for name in NAMES if name in options}
+        device, twin = options.get("device", "auto"), options.get("cpu_model")
+        return load_model(options.get("model"), settings, twin, device, recognise).description
+    finally:
+        log.setLevel(level)
+
+
+def _with_colors_by_name(options: dict[str, Any], truth: Truth) -> tuple[dict[str, Any], Truth]:
+    """A list of named colours describes the masks. Given to the model, it would go by position."""
+    for role in ("palette", "labels"):
+        entries = read_entries(options[role], role).values() if options.get(role) else ()
+        names = [entry.name or "" for entry in entries]
+        if not (entries and all(entry.name and entry.color for entry in entries)):
+            continue
+        rest = {key: value for key, value in options.items() if key != role}
+        model = peek(rest).classes
+        # As `teach` takes it, --labels may list the masks' colours and leave the background out.
+        lacks_background = model.background and not Classes(names, {}).background
+        is_of_masks = role == "palette" or (lacks_background and shared_ids(names, model))
+        if is_of_masks and differ(names, model):
+            return rest, truth._replace(colors=options[role])
+    return options, truth
 
 
 def _score(
     segmenter: Segmenter, pictures: LabelledPictures, numbering: Numbering, progress: Progress
 ) -> dict[str, Any]:
     scores = Scores(segmenter.labels)
-    for _, image, truth in progress(pictures, "pictures"):
+    for path, image, truth in progress(pictures, "pictures"):
         result = segmenter.segment(image)
-        scores.add(truth, result.mask, result.device)
+        scores.add(truth, result.mask, result.device, path)
     notes = {
         "hint": scores.hint(numbering.first_id),
         "left_out": sorted(map(str, pictures.left_out)),
+        "without_labels": len(pictures.blank - pictures.left_out),
     }
     return {**scores.report(pictures.unscored), **{k: note for k, note in notes.items() if note}}
 

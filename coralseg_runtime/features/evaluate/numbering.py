@@ -6,8 +6,8 @@ from typing import Sequence
 
 import numpy as np
 
-from ...labels.datasets import CITYSCAPES_LABEL_IDS, DATASETS
-from ...labels.entry import plain
+from ...model.labels.datasets import CITYSCAPES_LABEL_IDS, DATASETS
+from ...model.labels.entry import plain
 
 _SAME_THING = 0.3  # the IoU from which a mask's id and a model's class are taken for one thing
 _NUMBERINGS = {
@@ -56,5 +56,5 @@ def _other_classes(seen: dict[int, str]) -> str:
     examples = ", ".join(f"{i} as {name!r}" for i, name in list(seen.items())[:4])
     return (
         f"The masks seem to have another data set's ids{guess}: the model sees {examples}. "
-        "Map the masks to the model's ids, or give masks in colour with --palette."
+        "Name the masks' ids with --mask-labels."
     )

@@ -1,4 +1,4 @@
-"""A folder of events, each a JPEG and a JSON record, that stays under a size."""
+"""A folder of events, each a JPEG and a JSON record, that may be held under a size."""
 
 from __future__ import annotations
 
@@ -34,13 +34,15 @@ _RECOUNT_S = 600.0  # people and other services also add and remove events
 class EventFolder:
     """One thread adds events, and any may read them. Methods that write raise OSError."""
 
-    def __init__(self, path: Path, most_bytes: int) -> None:
-        self.path, self._most_bytes = path, most_bytes
+    def __init__(self, path: Path, most_bytes: int | None) -> None:
+        """Without `most_bytes`, no event is removed."""
+        self.path, self._most_bytes = path, math.inf if most_bytes is None else most_bytes
         self._sizes: OrderedDict[str, int] = OrderedDict()  # by id, the oldest first
         self._total = self._number = 0
         self._recount_at = 0.0
         self._lock = threading.Lock()
         self._summary = lru_cache(maxsize=256)(self._read_summary)
+        self._labels: dict[str, str | None] = {}  # by id: a rare class would have all read again
 
     def tidy(self) -> None:
         """Learn what earlier runs left, and hold it to the limit."""
@@ -76,6 +78,8 @@ class EventFolder:
         before: str | None = None,
         camera: str | None = None,
         times: tuple[float, float] = (0, math.inf),
+        zone: str | None = None,
+        label: str | None = None,
     ) -> list[dict[str, Any]]:
         """The newest first, of those older than the id `before` and from one time until another.
 
@@ -84,19 +88,25 @@ class EventFolder:
         below = math.inf if before is None else _number_of(before)
         first, last = map(_stamp, times)
         start = "" if camera is None else f"{_in_id(camera)}_"
+        end = "" if zone is None else f"_{_in_id(zone)}_"
 
         def may_fit(event_id: str) -> bool:  # by its name, so that few records need be read
             number, when, what = event_id.split("_", 2)
             is_wanted = int(number) < below and first <= when <= last and what.startswith(start)
+            is_wanted &= what[:-8].endswith(end) and label in (
+                None,
+                self._labels.get(event_id, label),
+            )
             return is_wanted and os.path.isfile(self.path / f"{event_id}.jpg")
 
         with self._lock:
             ids = list(self._sizes)
+        wanted = {"camera": camera, "zone": zone, "label": label}
         found = (
             dict(summary)
             for summary in map(self._summary, filter(may_fit, reversed(ids)))
             if summary
-            and camera in (None, summary["camera"])
+            and all(value in (None, summary[key]) for key, value in wanted.items())
             and times[0] <= summary["time"] < times[1]
         )
         return list(islice(found, max(0, limit)))
@@ -114,6 +124,7 @@ class EventFolder:
             record = json.loads((self.path / f"{event_id}.json").read_bytes())
             summary = {key: record[key] for key in _SUMMARY_KEYS}
             summary.update((key, record.get(key)) for key in _NEWER_KEYS)
+            self._labels[event_id] = summary["label"]
             return {**summary, "id": event_id, "time": float(record["time"])}
         except (OSError, ValueError, KeyError, TypeError):
             return None
@@ -132,6 +143,7 @@ class EventFolder:
         with self._lock:
             self._sizes = OrderedDict((event_id, sizes[event_id]) for event_id in ids)
             self._total = sum(sizes.values())
+        self._labels = {key: label for key, label in self._labels.copy().items() if key in sizes}
         self._number = max([self._number, *map(_number_of, ids[-1:])])
         self._recount_at = time.monotonic() + _RECOUNT_S
 

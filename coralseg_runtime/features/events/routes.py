@@ -4,24 +4,30 @@ from __future__ import annotations
 
 import asyncio
 import io
-from concurrent.futures import Executor
-from typing import TYPE_CHECKING
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from aiohttp import web
 from PIL import Image
 
-if TYPE_CHECKING:
-    from ..events.folder import EventFolder
+from ...core.seams import PagePart
+from .folder import EventFolder
 
 _LISTED = 20
 _THUMBNAIL_WH = (192, 192)
 
 
-class EventRoutes:
-    def __init__(self, events: EventFolder, reader: Executor) -> None:
-        self._events, self._reader = events, reader
+class EventsPart(PagePart):
+    folder = Path(__file__).parent / "static"
 
-    def table(self) -> list[web.RouteDef]:
+    def __init__(self, events: EventFolder) -> None:
+        self._events = events
+        self._reader = ThreadPoolExecutor(1)  # so a slow disk holds up no picture
+
+    def close(self) -> None:
+        self._reader.shutdown(wait=False)
+
+    def routes(self) -> list[web.RouteDef]:
         return [web.get("/events.json", self._list), web.get("/event.jpg", self._snapshot)]
 
     async def _list(self, request: web.Request) -> web.Response:
@@ -35,6 +41,8 @@ class EventRoutes:
                 query.get("before"),
                 query.get("camera"),
                 times,
+                query.get("zone"),
+                query.get("label"),
             )
         except ValueError:
             text = "since and until are seconds from 1970, and before is an event's id.\n"

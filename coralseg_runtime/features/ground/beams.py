@@ -9,7 +9,7 @@ from typing import Sequence
 import cv2
 import numpy as np
 
-from .overlay import select
+from ...imaging.overlay import select
 from .projection import Projection, is_inside
 
 BEAM_STEP_RAD = math.radians(1)
@@ -39,11 +39,14 @@ class Beams:
         self.min_range_m = float(self._distances[spans[used, 0].min()])
         self.farthest_m = float(self._in_view_m.max())
         self.can_be_free = bool(np.isinf(self._when_free).any())
+        # How far all the beams get that do not leave by a side: a steep camera's top edge.
+        tops = [e for row, e in zip(rows[kept], ends) if 0 < e < len(row) and row[e].imag < 0]
+        self.sight_m = float(distances[min(tops) - 1]) if tops else self.farthest_m
 
     def trace(
         self, mask: np.ndarray, free: Sequence[int], blind: np.ndarray | None
-    ) -> tuple[np.ndarray, np.ndarray, float]:
-        """A Scan's `ranges_m`, `reach_m` and `blind_m`. `blind` is bool cells over the picture."""
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """A Scan's `ranges_m`, `reach_m` and `is_blinded`. `blind` is cells over the picture."""
         stops = ~select(self._samples(mask), free)
         is_unseen = np.zeros(stops.shape, bool)
         if blind is not None and blind.any():
@@ -55,7 +58,7 @@ class Beams:
         reach = np.where(is_stopped, self._distances[self._starts + first], self._in_view_m)
         ranges = np.where(is_stopped, reach, self._when_free)
         ranges[is_blinded] = np.nan
-        return ranges, reach, float(reach[is_blinded].min(initial=np.inf))
+        return ranges, reach, is_blinded
 
     def _samples(self, pixels: np.ndarray) -> np.ndarray:
         """A row for each beam. `remap` takes under half the time of numpy's indexing."""

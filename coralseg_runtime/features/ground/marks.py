@@ -7,9 +7,9 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from ..ground import Scan
-from ..imaging.projection import Projection, is_inside, pixels_of
-from .legend import draw_tag
+from ...imaging.legend import draw_tag
+from .ground import Scan
+from .projection import Projection, is_inside, pixels_of
 
 _ARCS_M = (0.25, 0.5, 1, 2, 3, 5, 10, 20, 50, 100)
 _HORIZON_M = 1e7

@@ -13,6 +13,7 @@ import numpy as np
 
 _MIDDLE = 0.5 + 0.5j
 _RADII = np.tan(np.radians(np.linspace(0, 88, 4000)))  # of rays, at a depth of 1
+_MOST_GAP = 0.02  # between a pole and a zero that cancel, as a share of the pole
 
 
 class Lens(NamedTuple):
@@ -20,28 +21,44 @@ class Lens(NamedTuple):
 
     focal: complex  # in shares of the width and the height
     centre: complex
-    distortion: tuple[float, ...] = ()  # k1, k2, p1, p2, k3, k4, k5, k6; a fisheye's k1 to k4
+    # k1, k2, p1, p2, k3 to k6, s1 to s4 and two tilts; or a fisheye's four
+    distortion: tuple[float, ...] = ()
     fisheye: bool = False
+    shear: float = 0.0  # the fisheye model's alpha
 
     def to_shares(self, rays: np.ndarray) -> np.ndarray:
         radii, bent = _profile(self)
         bent_rays = _with_radius(rays, radii, bent) + self._skew(rays)
-        return self.centre + _stretched(bent_rays, self.focal.real, self.focal.imag)
+        on_sensor = _warped(bent_rays, self._tilt()) if any(self.distortion[12:]) else bent_rays
+        sheared = on_sensor + self.shear * on_sensor.imag
+        return self.centre + _stretched(sheared, self.focal.real, self.focal.imag)
 
     def to_rays(self, shares: np.ndarray) -> np.ndarray:
         radii, bent = _profile(self)
         bent_rays = _stretched(shares - self.centre, 1 / self.focal.real, 1 / self.focal.imag)
+        bent_rays = bent_rays - self.shear * bent_rays.imag
+        if any(self.distortion[12:]):
+            bent_rays = _warped(bent_rays, np.linalg.inv(self._tilt()))
         rays = _with_radius(bent_rays, bent, radii)
         for _ in range(4):  # the skew is small, so this settles fast
             rays = _with_radius(bent_rays - self._skew(rays), bent, radii)
         return rays
 
     def _skew(self, rays: np.ndarray) -> np.ndarray | float:
-        """What a sensor that is not square to the lens adds."""
+        """What a lens that is not centred adds: the tangential and the thin prism terms."""
         if self.fisheye or not self.distortion:
             return 0.0
-        tilt = complex(self.distortion[3], self.distortion[2])
-        return 2 * tilt * np.abs(rays) ** 2 + tilt.conjugate() * rays**2
+        k, squares = self.distortion + (0.0,) * 8, np.abs(rays) ** 2
+        tangential = complex(k[3], k[2])
+        prism = complex(k[8], k[10]) + complex(k[9], k[11]) * squares
+        return (2 * tangential + prism) * squares + tangential.conjugate() * rays**2
+
+    def _tilt(self) -> np.ndarray:
+        """The homography onto a sensor that is not square to the lens."""
+        (sin_x, sin_y), (cos_x, cos_y) = np.sin(self.distortion[12:]), np.cos(self.distortion[12:])
+        return np.array(
+            [[cos_x, 0, 0], [-sin_x * sin_y, cos_y, 0], [sin_y, -cos_y * sin_x, cos_y * cos_x]]
+        )
 
 
 class Projection(NamedTuple):
@@ -91,15 +108,25 @@ def pixels_of(shares: np.ndarray, size_hw: tuple[int, int]) -> np.ndarray:
 @lru_cache(maxsize=16)
 def _profile(lens: Lens) -> tuple[np.ndarray, np.ndarray]:
     """Radii before and after the lens, until the formula folds rays back into the picture."""
-    k = lens.distortion + (0.0,) * 8
+    k, radii = lens.distortion + (0.0,) * 8, _RADII
     if lens.fisheye:
-        angles = np.arctan(_RADII)
+        angles = np.arctan(radii)
         bent = angles * np.polyval([k[3], k[2], k[1], k[0], 1], angles**2)
     else:
-        gain = np.polyval([k[4], k[1], k[0], 1], _RADII**2)
-        bent = _RADII * gain / np.polyval([k[7], k[6], k[5], 1], _RADII**2)
+        above, below = [k[4], k[1], k[0], 1], [k[7], k[6], k[5], 1]
+        # A fit often leaves a pole beside a zero. That thin ring is no fold, so it is bridged.
+        for pole in np.roots(below):
+            gap = np.abs(np.roots(above) / pole - 1).min(initial=1)
+            if gap < _MOST_GAP:
+                radii = radii[np.abs(radii**2 / pole - 1) > 2 * np.sqrt(gap)]
+        bent = radii * np.polyval(above, radii**2) / np.polyval(below, radii**2)
     end = 1 + np.argmax(np.append(np.diff(bent) <= 0, True))
-    return _RADII[:end], bent[:end]
+    return radii[:end], bent[:end]
+
+
+def _warped(points: np.ndarray, homography: np.ndarray) -> np.ndarray:
+    x, y, depth = (a * points.real + b * points.imag + c for a, b, c in homography)
+    return (x + 1j * y) * _inverse_where_positive(depth)
 
 
 def _stretched(points: np.ndarray, along_x: float, along_y: float) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""A GStreamer pipeline, through gst-launch-1.0, since the boards' OpenCV has no GStreamer.
+"""A GStreamer pipeline, run by `gst_launch`, since the boards' OpenCV has no GStreamer.
 
 It writes each frame to a pipe as a MIME part, and prints their size and format on stdout.
 """
@@ -6,25 +6,27 @@ It writes each frame to a pipe as a MIME part, and prints their size and format 
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 import re
 import select
 import shlex
-import shutil
 import subprocess
 import time
 from typing import IO, Callable, NamedTuple
 
 import numpy as np
 
-from ..errors import InputError, SourceError
-from ..system.child import Child
-from ..system.redaction import redact
-from .base import AskedMode, LiveFrames
-from .camera_lock import CameraLock
-from .options import SourceOptions
-from .piped import Pipe, PipedSource
-from .raw import PIXEL_FORMATS, Colorimetry, RawFrame
+from ...errors import InputError, SourceError
+from ...frames.base import AskedMode, LiveFrames
+from ...frames.camera_lock import CameraLock
+from ...frames.login_pause import LoginPause
+from ...frames.options import SourceOptions
+from ...frames.piped import Pipe, PipedSource
+from ...frames.raw import PIXEL_FORMATS, Colorimetry, RawFrame
+from ...system.child import Child
+from ...system.redaction import redact
+from . import launch as gst_launch
 
 # The usual formats pass videoconvert untouched, at sizes where their rows have no padding.
 _FORMATS = {"BGR": "BGR3", "YUY2": "YUYV", "I420": "YU12", "NV12": "NV12"}
@@ -56,11 +58,6 @@ class GStreamer(PipedSource):
 
     def __init__(self, pipeline: str, options: SourceOptions) -> None:
         super().__init__(f"The pipeline {redact(pipeline)!r}", options)
-        if not shutil.which("gst-launch-1.0"):
-            raise InputError(
-                "gst: needs gst-launch-1.0. "
-                "Install gstreamer1.0-tools and gstreamer1.0-plugins-good."
-            )
         try:
             self._words = shlex.split(
                 re.sub(r"!\s*appsink[^!]*$", "", pipeline)
@@ -69,8 +66,10 @@ class GStreamer(PipedSource):
             raise InputError(f"{self.name} is wrong: {error}. Check its quotes.") from None
         self.cameras = _cameras_in(" ".join(self._words))
         self._locks, self._asked = [CameraLock(path) for path in self.cameras], AskedMode(options)
+        self._pause = LoginPause()
 
     def frames(self, is_wanted: Callable[[], bool]) -> LiveFrames:
+        self._pause.check()
         with contextlib.ExitStack() as stack:
             for lock in self._locks:
                 stack.enter_context(lock.held())
@@ -83,45 +82,56 @@ class GStreamer(PipedSource):
 
     def _launch(self, descriptor: int) -> Child:
         pipeline = [*self._words, *_OUR_END.split(), f"fd={descriptor}"]
-        return Child.of_program(
-            ["gst-launch-1.0", "-v", "--no-fault", *pipeline],
+        variables = {"LC_ALL": "C.UTF-8", "LANGUAGE": "", gst_launch.VARIABLE: json.dumps(pipeline)}
+        return Child.of_module(
+            gst_launch.__name__,
+            name="coralseg-gst",
             pass_fds=[descriptor],
             stdout=subprocess.PIPE,
-            env={**os.environ, "LC_ALL": "C.UTF-8", "LANGUAGE": ""},
+            env={**os.environ, **variables},
         )
 
     def _receive(self, pipe: Pipe, child: Child, is_wanted: Callable[[], bool]) -> LiveFrames:
         assert child.process.stdout
-        printed, give_up_at = _Printed(child.process.stdout), time.monotonic() + self.first_frame_s
+        printed = _Printed(child.process.stdout)
         while True:
             size = _part_size(pipe)
             captured_at = time.monotonic()
             data = pipe.read(size)
             caps = printed.newest_caps()
-            if caps:
-                self._asked.compare(self.name, caps.size_hw, caps.fps, "Set that in its caps.")
-                format, size_hw, _, colorimetry = caps
-                yield RawFrame(data, format, size_hw, captured_at, colorimetry, _stride(data, caps))
-            elif time.monotonic() > give_up_at:  # until then read on: a full pipe may hold it up
+            if not caps:
                 raise EOFError("did not tell its frame size")
+            self._pause.reset()
+            self._asked.compare(self.name, caps.size_hw, caps.fps, "Set that in its caps.")
+            format, size_hw, _, colorimetry = caps
+            yield RawFrame(data, format, size_hw, captured_at, colorimetry, _stride(data, caps))
 
     def _explain(self, child: Child, what: str) -> SourceError:
-        mistake = child.last_words("erroneous pipeline")
-        if "erroneous pipeline" in mistake:
+        if gst_launch.NO_LIBRARY in child.last_lines():
+            return InputError("gst: needs GStreamer. Install gstreamer1.0-plugins-good.")
+        mistake = child.last_words(gst_launch.MISTAKE).partition(gst_launch.MISTAKE)[2]
+        if mistake.startswith("no element"):
             return InputError(
-                f"{self.name} is wrong: {mistake.partition('pipeline: ')[2]}. "
-                "It must end in raw video, with no sink."
+                f"{self.name} has {mistake}. Check that name, or install its plugin, as from "
+                "gstreamer1.0-plugins-bad."
             )
-        return SourceError(
-            f"{self.name} {what}. {child.last_words('ERROR') or 'Try it with gst-launch-1.0.'}"
-        )
+        if mistake:
+            return InputError(
+                f"{self.name} is wrong: {mistake}. It must end in raw video, with no sink."
+            )
+        failure = child.last_words(gst_launch.FAILURE)
+        if re.search(r"Unauthorized|\(40[13]\)", child.last_lines()):
+            return self._pause.start(
+                f"{self.name} was refused by the camera. Check the user and the password."
+            )
+        return SourceError(f"{self.name} {what}. {failure or 'Try it with gst-launch-1.0.'}")
 
 
 class _Printed:
-    """What -v prints. It is read at every frame, or its pipe would fill.
+    """What the child prints. It is read at every frame, or its pipe would fill.
 
-    The caps are those that our `identity` reports. The "caps =" lines of pads will not do:
-    GStreamer loses them when two threads announce caps at once.
+    The caps are those that our `identity` reports, which it does before it passes their first
+    frame on. Pads will not do: GStreamer loses their reports when two threads make one at once.
     """
 
     def __init__(self, stdout: IO[bytes]) -> None:
@@ -131,7 +141,7 @@ class _Printed:
         self._poll.register(stdout, select.POLLIN)
 
     def newest_caps(self) -> _Caps | None:
-        while self._poll.poll(0 if self._caps else 100):
+        while self._poll.poll(0):
             text = os.read(self._stdout.fileno(), 65_536)
             if not text:
                 break

@@ -7,16 +7,17 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from ..errors import UsageError
-from ..labels.classes import read_entries
-from ..model.loading import Model, load_model
-from ..model.plan import plans_for
-from ..model.settings import settings_path, write_settings
-from ..tools.contact_sheet import write_contact_sheet
-from ..tools.inspection import inspect_model
-from .console import print_table
-from .model_flags import add_settings_flags, settings_from
-from .options import Parser
+from ...core.command.parser import Parser, variable
+from ...core.segmenter import recognise
+from ...core.settings import MODEL_OPTIONS, TRAINED
+from ...errors import UsageError
+from ...model.labels.classes import read_entries
+from ...model.loading import Model, load_model
+from ...model.plan import plans_for
+from ...model.settings import NAMES, checked, settings_path, write_settings
+from ...system.console import print_table
+from .contact_sheet import write_contact_sheet
+from .inspection import inspect_model
 
 log = logging.getLogger("coralseg")
 
@@ -31,8 +32,15 @@ def main(argv: list[str]) -> int:
     parser = Parser(
         "inspect", "Show what a model takes and gives, and how it would be run. Needs no TPU."
     )
-    add_settings_flags(parser)
-    parser.add_argument("--cpu-model", metavar="FILE", help="the plain twin of a compiled model")
+    rows = [row for row in MODEL_OPTIONS if row.group == TRAINED]
+    parser.add_options(rows)
+    parser.read_environment(rows)
+    parser.add_argument(
+        "--cpu-model",
+        default=variable("cpu_model"),
+        metavar="FILE",
+        help="the plain twin of a compiled model",
+    )
     parser.add_argument("model", metavar="MODEL", help="a .tflite file or a catalogue name")
     parser.add_argument("--json", action="store_true", help="print JSON")
     parser.add_argument(
@@ -48,10 +56,11 @@ def main(argv: list[str]) -> int:
     arguments = parser.parse(argv)
     if (arguments.picture is None) != (arguments.output is None):
         raise UsageError("Give both or neither: --try PICTURE --output sheet.png.")
-    model = load_model(arguments.model, settings_from(arguments), arguments.cpu_model)
+    settings = checked({name: getattr(arguments, name) for name in NAMES})
+    model = load_model(arguments.model, settings, arguments.cpu_model, recognise=recognise)
     report = inspect_model(model)
     if arguments.output:
-        options = {"cpu_model": arguments.cpu_model, **settings_from(arguments)}
+        options = {"cpu_model": arguments.cpu_model, **settings}
         write_contact_sheet(model, options, arguments.picture, arguments.output)
         log.info("Wrote %s. Use the flags above the overlay that looks right.", arguments.output)
     if arguments.write:

@@ -11,13 +11,13 @@ from typing import Any
 import cv2
 import numpy as np
 
-from ..drawing.legend import draw_legend, notice_card
-from ..errors import ModelError, UsageError
-from ..model.description import Description
-from ..model.loading import Model
-from ..model.normalization import USUAL, Normalization
-from ..segmenter import Segmenter
-from ..sources.pictures import as_image
+from ...core.segmenter import Segmenter
+from ...errors import ModelError, UsageError
+from ...frames.pictures import as_image
+from ...imaging.legend import draw_legend, notice_card
+from ...model.description import Description
+from ...model.loading import Model
+from ...model.settings import USUAL, Normalization
 
 log = logging.getLogger("coralseg")
 
@@ -31,7 +31,8 @@ def write_contact_sheet(model: Model, settings: dict[str, Any], picture: str, ou
     output = output.expanduser()
     if output.suffix.lower() not in (".png", ".jpg", ".jpeg"):
         raise UsageError(f"The sheet is one picture, so {output} must end in .png or .jpg.")
-    rgb, source = as_image(picture, "rgb")
+    rgb, origin = as_image(picture, "rgb")
+    source = origin.get("path")
     if source and os.path.exists(output) and os.path.samefile(source, output):
         raise UsageError(f"The sheet would replace {picture}. Give --output another name.")
     # On the CPU where it can be, since a running service may hold the TPU.

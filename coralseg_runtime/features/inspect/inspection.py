@@ -5,15 +5,14 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any, Iterable
 
-from ..engine.host import HostGraph, int8_if_faster
-from ..graph.pooled_bias import fold_pooled_bias
-from ..graph.rewrites import split_after_tpu
-from ..graph.structure import EDGETPU_OP, Operator, Tensor
-from ..model.description import Description
-from ..model.loading import Model
-from ..model.plan import plans_for
-from ..model.signature import calibrated, real_range
-from ..model.yolo import FAMILIES
+from ...engine.host import HostGraph, int8_if_faster
+from ...model.description import Description
+from ...model.graph.pooled_bias import fold_pooled_bias
+from ...model.graph.rewrites import split_after_tpu
+from ...model.graph.structure import EDGETPU_OP, Operator, Tensor
+from ...model.loading import Model
+from ...model.plan import plans_for
+from ...model.signature import calibrated, real_range
 
 
 def inspect_model(model: Model) -> dict[str, Any]:
@@ -30,8 +29,8 @@ def inspect_model(model: Model) -> dict[str, Any]:
     return {
         "file": str(model.path),
         "catalogue": model.known.name if model.known else None,
-        "task": "instances" if description.head else "semantic",
-        "family": FAMILIES[description.head.family] if description.head else None,
+        "task": "instances" if description.gives_instances else "semantic",
+        "family": description.family.title if description.family else None,
         "compiled": graph.is_compiled,
         "twin": model.twin.name if model.twin else None,
         "inputs": [

@@ -7,8 +7,8 @@ import re
 from typing import Sequence
 
 from ...errors import InputError
-from ...labels.classes import Classes
-from ...labels.entry import plain
+from ...model.labels.classes import Classes
+from ...model.labels.entry import plain
 from .ground_truth import IGNORE
 
 log = logging.getLogger("coralseg")
@@ -25,6 +25,10 @@ def object_names(names: Sequence[str]) -> list[str]:
     return [first[key] for key in keys if key not in ("background", "bg", *_UNLABELLED)]
 
 
+def is_unlabelled(name: str) -> bool:
+    return plain(name) in _UNLABELLED
+
+
 def uncovered_id(classes: Classes) -> int:
     """The id of what is none of these classes."""
     return classes.background[0] if classes.background else IGNORE
@@ -36,6 +40,19 @@ def shared_ids(names: Sequence[str], classes: Classes) -> dict[str, int]:
     exact = {plain(name): i for i, name in reversed(list(enumerate(classes.names)))}
     ids = {n: exact.get(plain(n), known[_key(n)]) for n in names if _key(n) in known}
     return {name: i for name, i in ids.items() if i not in classes.background}
+
+
+def differ(names: Sequence[str], model: Classes) -> bool:
+    """Not if the model has the same classes, some or all of them under other names."""
+    shared = shared_ids(names, model)
+    if not shared:
+        log.warning(
+            "The model has none of the masks' classes (%s), so they are matched in order. "
+            "If they are its classes under other names, give it those names with --labels.",
+            listed(names),
+        )
+    is_moved = any(names.index(name) != class_id for name, class_id in shared.items())
+    return bool(shared) and (is_moved or len(names) != len(model.names))
 
 
 def ids_by_name(names: Sequence[str], classes: Classes) -> dict[str, int]:
@@ -62,6 +79,8 @@ def _key(name: str) -> str:
 def _in_order(objects: list[str], classes: Classes) -> dict[str, int]:
     """For a model whose classes have no names."""
     ids = [i for i in range(len(classes.names)) if i not in classes.background]
+    if [classes.names[i] for i in ids] == ["foreground"] and "person" in objects:
+        objects = ["person"]  # what nearly every published model of one channel finds
     if len(ids) != len(objects) or not all(
         re.fullmatch(r"foreground|class \d+", classes.names[i]) for i in ids
     ):

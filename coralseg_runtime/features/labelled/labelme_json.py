@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import base64
 import io
-import logging
 from collections import Counter
 from functools import partial
 from pathlib import Path
@@ -12,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from ...errors import InputError
-from .pairing import match_names
+from .drawings import BOX, ellipse, note_shapes
+from .export_files import read_json
+from .pairing import has_name_of, match_names
 from .shapes import (
     Outlines,
     Shape,
@@ -23,10 +23,7 @@ from .shapes import (
     class_name,
     expecting,
     polygon,
-    read_json,
 )
-
-log = logging.getLogger("coralseg")
 
 _FORM = "LabelMe JSON"
 _AREAS = ("polygon", "rectangle", "oriented_rectangle", "rotation", "circle", "mask")
@@ -35,24 +32,24 @@ _AREAS = ("polygon", "rectangle", "oriented_rectangle", "rotation", "circle", "m
 def read_labelme(where: Path, files: list[Path], pictures: list[Path]) -> Outlines:
     names: set[str] = set()
     kinds: Counter[str] = Counter()
-    stems, entries = {picture.stem for picture in pictures}, []
+    unread: set[Path] = set()  # with lines or points alone. One with no shape was looked at
+    is_paired, entries = has_name_of(pictures), []
     for path in files:  # each may hold its whole picture, so none is kept
         content = read_json(path)
         if isinstance(content, dict) and "shapes" in content:
             with expecting(_FORM, path):
                 kinds.update(_kind(shape) for shape in content["shapes"])
                 names.update(class_name(shape["label"]) for shape in _areas(content))
+                if content["shapes"] and not _areas(content):
+                    unread.add(path)
                 # Its imagePath goes stale when both files are renamed.
-                entries.append((str(path if path.stem in stems else content["imagePath"]), path))
-    unread = ", ".join(f"{kind} ({count})" for kind, count in kinds.items() if kind not in _AREAS)
-    if unread and not names:
-        raise InputError(f"The shapes in {where} have no area: {unread}. Label with polygons.")
-    if unread:
-        log.warning("These shapes in %s have no area, and are not read: %s.", where, unread)
-    if set(kinds) == {"rectangle"}:
-        log.warning("%s holds boxes alone. All that is inside a box counts as its class.", where)
+                entries.append((str(path if is_paired(path) else content["imagePath"]), path))
+    areas = Counter({BOX if k == "rectangle" else k: n for k, n in kinds.items() if k in _AREAS})
+    note_shapes(where, areas, Counter({k: n for k, n in kinds.items() if k not in _AREAS}))
     matched = match_names(pictures, entries, where)
-    return Outlines(sorted(names), {p: partial(_shapes, path) for p, path in matched.items()})
+    readers = {picture: partial(_shapes, path) for picture, path in matched.items()}
+    blank = frozenset(picture for picture, path in matched.items() if path in unread)
+    return Outlines(sorted(names), dict(readers), blank)
 
 
 def _kind(shape: dict[str, Any]) -> str:
@@ -78,8 +75,8 @@ def _shape(shape: dict[str, Any], size_hw: Size) -> Shape:
         return box(name, points[0, 0], points[0, 1], points[1, 0], points[1, 1], size_hw)
     if kind == "circle":
         centre, edge = points
-        turn = np.linspace(0, 2 * np.pi, 90, endpoint=False)
-        points = centre + np.hypot(*(edge - centre)) * np.column_stack([np.cos(turn), np.sin(turn)])
+        radius = np.hypot(*(edge - centre))
+        points = ellipse(centre[0], centre[1], radius, radius)
     if kind == "mask":
         from PIL import Image
 

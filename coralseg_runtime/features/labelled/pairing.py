@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections import Counter
 from pathlib import Path, PureWindowsPath
-from typing import TypeVar
+from typing import Callable, TypeVar
 from unicodedata import normalize
 
 from ...errors import InputError
-from ...sources.pictures import list_pictures
+from ...frames.folders import list_pictures
 
 _Labels = TypeVar("_Labels")
 
@@ -22,6 +22,9 @@ _MASK_WORDS = (
     "(gtFine_|gtCoarse_)?colou?r",
 )  # fmt: skip
 
+LOSSY = (".jpg", ".jpeg", ".jpe", ".jfif")
+UPLOAD_PREFIX = re.compile(r"(?:^|(?<=[/\\]))[0-9a-f]{8}(?:-|__)")  # which Label Studio adds
+
 
 def find_pictures(folder: Path) -> list[Path]:
     pictures = list_pictures(folder, recursive=True)
@@ -30,25 +33,31 @@ def find_pictures(folder: Path) -> list[Path]:
     return pictures
 
 
-def find_pairs(images: Path, masks: Path) -> list[tuple[Path, Path]]:
+def find_pairs(images: Path, masks: Path, lossy: bool = False) -> list[tuple[Path, Path]]:
+    """With the JPEGs in `masks` if `lossy`, and else with the other files."""
     pictures = find_pictures(images)
     by_name: dict[tuple[str | None, int], list[Path]] = {}
     for path in list_pictures(masks, recursive=True):
-        if path.suffix.lower() not in (".jpg", ".jpeg"):  # lossy, so a photograph and no mask
+        if (path.suffix.lower() in LOSSY) == lossy:
             names = [path.stem, *(_without(words, path.stem) for words in _MASK_WORDS)]
             for rank, name in enumerate(names):
                 by_name.setdefault((name, rank), []).append(path)
     namesakes, pairs = Counter(p.stem for p in pictures), []
     for picture in pictures:
         folder = picture.parent.relative_to(images)
+        # Where stems clash, `run --masks` names a mask after the whole file: a.jpg.png.
+        own_names = (picture.name, picture.stem, _without(_PICTURE_WORDS, picture.stem))
         found = (
             [mask for mask in by_name.get((name, rank), []) if not mask.samefile(picture)]
-            for name in filter(None, (picture.stem, _without(_PICTURE_WORDS, picture.stem)))
+            for name in filter(None, own_names)
             for rank in range(len(_MASK_WORDS) + 1)
         )
         matches = next(filter(None, found), [])
         if len(matches) > 1 or namesakes[picture.stem] > 1:
-            matches = [mask for mask in matches if mask.parent.relative_to(masks) == folder]
+            places = {mask.parent.relative_to(masks).parts for mask in matches}
+            ends = (folder.parts[start:] for start in range(len(folder.parts) or 1))
+            place = next((end for end in ends if end in places), None)
+            matches = [mask for mask in matches if mask.parent.relative_to(masks).parts == place]
         if len(matches) > 1:
             raise InputError(
                 f"Several masks in {masks} match {picture}. Keep one for each picture."
@@ -57,18 +66,32 @@ def find_pairs(images: Path, masks: Path) -> list[tuple[Path, Path]]:
     return _unshared(pairs)
 
 
+def has_name_of(pictures: list[Path]) -> Callable[[Path], bool]:
+    """Tells whether a file is named after one of the pictures."""
+    stems = {_as_uploaded(picture.stem) for picture in pictures}
+    return lambda path: any(
+        _as_uploaded(stem) in stems for stem in (path.stem, UPLOAD_PREFIX.sub("", path.stem))
+    )
+
+
 def match_names(
     pictures: list[Path], entries: list[tuple[str, _Labels]], where: Path
 ) -> dict[Path, _Labels]:
     """Each picture's labels, of `entries` under a file's name. Folders tell namesakes apart."""
     by_stem: dict[str, list[tuple[set[str], int]]] = {}
+    uploads: dict[str, list[tuple[set[str], int]]] = {}
+    stems = {normalize("NFC", picture.stem) for picture in pictures}
     for place, (name, _) in enumerate(entries):
         path = PureWindowsPath(normalize("NFC", name))  # takes either kind of slash
         by_stem.setdefault(path.stem, []).append((set(path.parts), place))
+        if path.stem not in stems:
+            for stem in {path.stem, UPLOAD_PREFIX.sub("", path.stem)}:
+                uploads.setdefault(_as_uploaded(stem), []).append((set(path.parts), place))
     claims: dict[int, list[tuple[int, Path]]] = {}
     for picture in pictures:
         parts = set(picture.absolute().parts)
-        rivals = by_stem.get(normalize("NFC", picture.stem), [])
+        rivals = by_stem.get(normalize("NFC", picture.stem))
+        rivals = rivals or uploads.get(_as_uploaded(picture.stem), [])
         fits = [(len(parts & theirs), place) for theirs, place in rivals]
         if fits:
             place = _best(fits, f"Several labels in {where} match {picture}")
@@ -82,6 +105,11 @@ def match_names(
         _best(fits, f"Several pictures match {entries[place][0]} in {where}"): entries[place][1]
         for place, fits in claims.items()
     }
+
+
+def _as_uploaded(stem: str) -> str:
+    """Label Studio stores "hall (2)" as "hall_2"."""
+    return re.sub(r"[^-\w.]", "", normalize("NFC", stem).strip().replace(" ", "_"))
 
 
 def _best(fits: list[tuple[int, _Labels]], tie: str) -> _Labels:

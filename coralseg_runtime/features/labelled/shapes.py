@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Callable, Iterator, List, NamedTuple, Tuple
@@ -12,7 +11,6 @@ import numpy as np
 from ...errors import InputError
 
 IGNORED_NAME = "__ignore__"  # LabelMe's name for what is unlabelled
-_MOST_JSON_BYTES = 100_000_000  # parsed, it takes about six times that
 
 Size = Tuple[int, int]  # height, width
 
@@ -38,6 +36,7 @@ ShapeReader = Callable[[Size], List[Shape]]  # one picture's shapes, the lowest 
 class Outlines(NamedTuple):
     names: list[str]
     readers: dict[Path, ShapeReader]  # by picture
+    blank: frozenset[Path]  # those with no label, and no sign that anyone has looked at them
 
 
 def class_name(value: Any) -> str:
@@ -67,6 +66,22 @@ def box(name: str, x0: float, y0: float, x1: float, y1: float, size_hw: Size) ->
     return polygon(name, [x0, y0, x1, y0, x1, y1, x0, y1], size_hw)
 
 
+def from_runs(runs: Any, size_hw: Size) -> np.ndarray:
+    """Runs go along the rows, and are off and on in turn."""
+    if np.sum(runs) != size_hw[0] * size_hw[1] or np.min(runs) < 0:
+        raise ValueError("a mask's runs do not add up to its size")
+    return np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(size_hw)
+
+
+def cropped(name: str, pixels: np.ndarray) -> Shape:
+    """So that a picture's many masks do not each take its whole size."""
+    rows, columns = np.flatnonzero(pixels.any(axis=1)), np.flatnonzero(pixels.any(axis=0))
+    if not len(rows):
+        return Shape(name, 0, 0, np.zeros((0, 0), bool))
+    inside = pixels[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+    return Shape(name, int(columns[0]), int(rows[0]), inside.copy())
+
+
 def smallest_on_top(shapes: list[Shape]) -> list[Shape]:
     """For formats with no order: a box on the floor must show, whichever was labelled first."""
     return sorted(shapes, key=lambda shape: -np.count_nonzero(shape.pixels))
@@ -88,24 +103,11 @@ def only_boxes(where: Path) -> InputError:
     )
 
 
-def read_json(path: Path) -> Any:
-    try:
-        if path.stat().st_size > _MOST_JSON_BYTES:
-            raise InputError(f"{path} is over the limit of 100 MB. Export fewer pictures.")
-        return json.loads(path.read_bytes())
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not Unicode text. Save it as UTF-8.") from None
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not valid JSON: {error}. Export it again.") from None
-
-
 @contextmanager
 def expecting(form: str, path: Path) -> Iterator[None]:
     """Whatever is missing or of the wrong type in the file becomes an InputError."""
     try:
         yield
-    except (LookupError, TypeError, ValueError, AttributeError, OverflowError, OSError) as error:
+    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, OSError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
         raise InputError(f"{path} is not valid {form}: {cause}. Export it again.") from None

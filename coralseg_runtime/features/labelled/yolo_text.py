@@ -12,7 +12,7 @@ from typing import Iterator, Sequence
 import numpy as np
 
 from ...errors import InputError
-from ...labels.classes import read_entries
+from ...model.labels.classes import read_entries
 from ...system.text_files import read_text
 from .pairing import match_names
 from .shapes import (
@@ -51,11 +51,13 @@ def read_yolo(
         log.warning(
             "%s has %d boxes with no outline. They count as unlabelled.", where, sizes[True]
         )
+    blank = _without_objects(pictures, set(matched))
     outlines = Outlines(
         [names[class_id] for class_id in sorted(names)],
         {picture: partial(_shapes, path, names) for picture, path in matched.items()},
+        frozenset(blank),
     )
-    for picture in _without_objects(pictures, set(matched)):
+    for picture in blank:
         outlines.readers[picture] = lambda size_hw: []
     return outlines
 
@@ -65,14 +67,7 @@ def _without_objects(pictures: list[Path], labelled: set[Path]) -> list[Path]:
     lead: Counter[Path] = Counter()
     for picture in pictures:
         lead[picture.parent] += 1 if picture in labelled else -1
-    empty = [p for p in pictures if p not in labelled and lead[p.parent] >= 0]
-    if empty:
-        log.warning(
-            "%d pictures have no text file, such as %s. As in YOLO, they are all background.",
-            len(empty),
-            empty[0],
-        )
-    return empty
+    return [p for p in pictures if p not in labelled and lead[p.parent] >= 0]
 
 
 def _names(where: Path, sample: Path, spare: Sequence[str]) -> dict[int, str]:

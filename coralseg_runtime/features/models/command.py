@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from ..errors import ModelError, UsageError
-from ..model.catalogue import KnownModel, catalogue, find_file
-from ..model.download import fetch
-from .console import print_table
-from .options import Parser
+from ...core.command.parser import Parser
+from ...errors import ModelError, UsageError
+from ...model.catalogue import KnownModel, catalogue, fetch, find_file
+from ...system.console import print_table
 
 
 def main(argv: list[str]) -> int:

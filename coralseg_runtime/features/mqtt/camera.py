@@ -5,15 +5,15 @@ from __future__ import annotations
 import json
 import threading
 import time
-from typing import Sequence
+from typing import Any, Mapping, Sequence, cast
 
-from ...drawing.style import Style
-from ...event import Event
-from ...results.result import Result
-from ...stream.core import StreamCore
-from ...zones import STATES, UNKNOWN, ZoneStatus
-from ..base import Output
-from ..events.snapshots import News, snapshot_of
+from ...core.outputs import Output
+from ...core.overlay import Style
+from ...core.result import Event, Result
+from ...core.stream.base import StreamCore
+from ..zones.finding import Watched
+from ..zones.snapshots import News, has_blur_of, snapshot_of
+from ..zones.zone import STATES, UNKNOWN, ZoneStatus
 from .broker import Message
 from .home_assistant import discovery
 from .outboxes import EventOutbox, StateOutbox
@@ -26,15 +26,10 @@ class CameraReports(Output):
     name = "MQTT"
 
     def __init__(
-        self,
-        stream: StreamCore,
-        style: Style,
-        topics: Topics,
-        states: StateOutbox,
-        events: EventOutbox,
+        self, stream: StreamCore, topics: Topics, states: StateOutbox, events: EventOutbox
     ) -> None:
-        self.stream, self._style, self._topics = stream, style, topics
-        self._states, self._events = states, events
+        self.stream, self._style, self._topics = stream, Style.of(stream.settings), topics
+        self._states, self._events, self._snapshots = states, events, stream.settings.mqtt_snapshots
         self._news = News()
         self._lock = threading.Lock()  # the broker's thread reports too
         self._zones: dict[str, str] = {}  # their states, as their events said
@@ -51,9 +46,18 @@ class CameraReports(Output):
         topics, camera, (zones, lines) = self._topics, self.stream.name, self.names
         states = [topics.zone(camera, zone) for zone in zones]
         states += [topics.line(camera, line) for line in lines]
-        states += [topics.snapshot(camera)] if zones else []
-        entities = discovery(topics, camera, zones, lines, self.stream.gives_instances)
+        states += [topics.snapshot(camera)] if zones and self._snapshots else []
+        has_counts = self.stream.gives_instances
+        entities = discovery(topics, camera, zones, lines, has_counts, self._snapshots)
         return {**entities, **dict.fromkeys([*states, topics.health(camera)])}
+
+    def unwanted(self, held: Mapping[str, bytes]) -> list[str]:
+        """The topic of its picture, if the broker holds one that this run would not have sent."""
+        topic = self._topics.snapshot(self.stream.name)
+        if topic not in held:
+            return []
+        is_wanted = self._snapshots and has_blur_of(held[topic], self._style, self.stream.classes)
+        return [] if is_wanted else [topic]
 
     def write(self, result: Result) -> None:
         self.report()
@@ -100,8 +104,8 @@ class CameraReports(Output):
             now = self.stream.zones.get(event.name)
             if now:
                 self._zones = {**self._zones, event.name: event.kind}
-                seen = result and event.kind != UNKNOWN and result.findings.zones[event.name]
-                self._report_zone(seen or ZoneStatus(now.zone, event.kind))
+                seen = result and event.kind != UNKNOWN and _zones_of(result)[event.name]
+                self._report_zone(seen or ZoneStatus(now.zone, cast(Any, event.kind)))
 
     def _report_zone(self, status: ZoneStatus) -> None:
         state = status.to_dict()
@@ -113,9 +117,13 @@ class CameraReports(Output):
         """A frame's picture goes before any of its events, whichever one an automation heeds."""
         topics, camera, picture = self._topics, self.stream.name, None
         news = [event for event in events if self._news.is_news(event, result)]
-        if news:
+        if news and self._snapshots:
             jpeg = snapshot_of(result, self._style) if result else b""
             picture = Message(topics.snapshot(camera), jpeg)
         records = ({**event.to_dict(), "camera": camera, "time": event.time} for event in events)
         messages = [Message(topics.events(camera), json.dumps(r), retain=False) for r in records]
         self._events.put(picture, messages)
+
+
+def _zones_of(result: Result) -> Mapping[str, ZoneStatus]:
+    return cast(Watched, result.findings["zones"]).zones

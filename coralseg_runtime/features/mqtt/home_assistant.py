@@ -8,8 +8,8 @@ import re
 from typing import Any, Sequence
 
 from ... import __version__
-from ...event import ARRIVED, DEPARTED, LINGERING
-from ...lines import IN, OUT
+from ..zones.line import IN, OUT
+from ..zones.zone import ARRIVED, DEPARTED, LINGERING
 from .topics import Topics
 
 BIRTH_TOPIC = "homeassistant/status"
@@ -34,7 +34,12 @@ def config_topic(node: str, component: str = "+", object_id: str = "+") -> str:
 
 
 def discovery(
-    topics: Topics, camera: str, zones: Sequence[str], lines: Sequence[str], has_counts: bool
+    topics: Topics,
+    camera: str,
+    zones: Sequence[str],
+    lines: Sequence[str],
+    has_counts: bool,
+    has_snapshots: bool,
 ) -> dict[str, str]:
     """Topic -> payload."""
     device = _Device(topics, camera)
@@ -44,7 +49,7 @@ def discovery(
     for line in lines:
         device.add_line(line)
     # These two are always available. Coming back would look like a new event to an automation.
-    if zones:
+    if zones and has_snapshots:
         device.add("image", "snapshot", image_topic=topics.snapshot(camera))
     if zones or lines:
         details = {"event_types": _EVENT_TYPES, "value_template": _EVENT}

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import logging
 import math
+import re
 import secrets
-import ssl
+import socket
 import threading
 import time
-from typing import Sequence
 
 from paho.mqtt.client import MQTTMessage
 
-from ...drawing.style import Style
-from ...stream.core import StreamCore
+from ...core.outputs import Output, Outputs
+from ...core.settings import Run
+from ...core.stream.base import StreamCore
 from ...system.backoff import Backoff
 from .broker import Broker, BrokerError, Connection, Message
 from .camera import CameraReports
@@ -28,23 +29,19 @@ _RETURN_S = 12.0  # Home Assistant tries a lost broker every 10 s
 _GOODBYE_S = 0.7
 
 
-class Mqtt:
-    """One for all of a run's cameras. With `tidies`, it removes what the node no longer has."""
+class Mqtt(Outputs):
+    """One for all of a run's cameras."""
 
-    def __init__(
-        self,
-        broker: Broker,
-        tls: ssl.SSLContext | None,
-        node: str,
-        cameras: Sequence[tuple[StreamCore, Style]],
-        tidies: bool = True,
-    ) -> None:
-        self._broker, self._tls, self._tidies = broker, tls, tidies
-        self._topics, self._states, self._events = Topics(node), StateOutbox(), EventOutbox()
-        self.cameras = [
-            CameraReports(stream, style, self._topics, self._states, self._events)
-            for stream, style in cameras
-        ]
+    def __init__(self, run: Run) -> None:
+        settings = run.settings
+        with settings.citing("mqtt"):
+            self._broker = Broker.at(settings.mqtt)
+        with settings.citing("mqtt_ca"):
+            self._tls = self._broker.tls(settings.mqtt_ca)
+        # It removes what the node no longer has, but a trial must leave the real cameras alone.
+        self._tidies = not run.is_trial
+        self._topics = Topics(settings.node or re.sub(r"[^\w.-]", "_", socket.gethostname()))
+        self._states, self._events = StateOutbox(), EventOutbox()
         self._client_id = f"coralseg-{secrets.token_hex(6)}"
         self._introduced: object = None  # the zones' and lines' names; None to introduce again
         self._ours: list[str] = []  # the topics that this run has on the broker
@@ -55,7 +52,11 @@ class Mqtt:
         self._problem: str | None = None
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._work, name="coralseg-mqtt", daemon=True)
+
+    def open(self, streams: list[StreamCore]) -> list[list[Output]]:
+        self.cameras = [CameraReports(s, self._topics, self._states, self._events) for s in streams]
         self._thread.start()
+        return [[camera] for camera in self.cameras]
 
     def close(self) -> None:
         """Waits for as long as events go out. After that, the last will speaks for us."""
@@ -132,7 +133,9 @@ class Mqtt:
 
         is_vacant = self._found.pop(topics.status, None) != b"online"  # or another run owns them
         known = {**dict.fromkeys(self._ours), **(self._found if self._tidies and is_vacant else {})}
-        connection.send([Message(topic, "") for topic in known if topic not in present])
+        gone = [topic for topic in known if topic not in present]
+        gone += [t for c in self.cameras for t in c.unwanted(self._found) if t not in gone]
+        connection.send([Message(topic, "") for topic in gone])
         self._ours = list(present)
         self._pictures = {t: picture for t, picture in self._pictures.items() if t in present}
         forgotten = [picture for t, picture in self._pictures.items() if t not in self._found]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import logging
 import os
 import re
 import subprocess
@@ -12,20 +13,27 @@ import time
 from typing import Callable
 from urllib.parse import quote, unquote_to_bytes
 
-from ..errors import InputError, SourceError
-from ..system.child import Child
-from ..system.redaction import redact
-from . import receiver
-from .base import AskedMode, LiveFrames
-from .jpeg import JPEG, JpegFrame
-from .options import SourceOptions
-from .pace import Pace
-from .piped import Pipe, PipedSource
-from .raw import RawFrame
+from ...errors import InputError, SourceError
+from ...frames.base import AskedMode, LiveFrames
+from ...frames.jpeg import JPEG, JpegFrame
+from ...frames.login_pause import LoginPause
+from ...frames.options import SourceOptions
+from ...frames.pace import Pace
+from ...frames.piped import Pipe, PipedSource
+from ...frames.raw import Colorimetry, RawFrame
+from ...system.child import Child
+from ...system.redaction import redact
+from . import receiver, tls_relay
+from .refusal import NOT_MD5, WEB_PAGE
+from .schedule import KEY_WAIT_S
+from .small_stream import Demand, NotedFrame, where_to_find
+
+log = logging.getLogger("coralseg")
 
 # Receivers load in turns. Many at once would all miss their first frame, and all start again.
 _LOADING = threading.Semaphore(2)
 _SNAPSHOTS_A_SECOND = 5.0  # where no rate is asked for
+_BT709_SHARES = (0.2126, 0.0722)
 # People leave @, / and ? in passwords, so a login reaches to the last @ that is not in the query.
 _LOGIN = re.compile(r"([^:/]*):(.*?)@([^@]*|[^@/]+/[^@?]*\?\w+=.*)")
 # A host and its port, which would look like a login if an @ follows
@@ -46,17 +54,25 @@ _FAULTS = {
     receiver.TOO_SLOW: "is decoded more slowly than it is sent. Use a smaller stream of it.",
     receiver.BEHIND: "falls behind, by its frames' own times. Use a smaller stream of the camera, "
     "or a faster link.",
-    receiver.OTHER_CERTIFICATE: "has another certificate than the one given, or that has expired. "
+    tls_relay.OTHER_CERTIFICATE: "has another certificate than the one given, or that has expired. "
     "Save its present one, as docs/cameras.md shows.",
+    "certificate is not valid for": "has a certificate for another name. Use that name in its "
+    "address, or save the certificate as docs/cameras.md shows, and give it as --certificate.",
     "certificate verify failed": "has a certificate that is not trusted, such as a self-signed "
     "one. To trust it, save it as docs/cameras.md shows, and give the file as --certificate.",
+    tls_relay.TO_PLAIN: "redirects to an address with no encryption. If you accept that, give "
+    "that address itself.",
+    "on blacklist": "leads to an encrypted address whose certificate cannot be checked from there. "
+    "Give the rtsps:// or https:// address of the stream itself.",
     "wrong version number": "has no encryption on that port. Check the port, or use http:// or "
     "rtsp://.",
     "Port missing": "needs a port, as in tcp://HOST:8888.",
     receiver.NO_JPEG: "gives one picture that is not a JPEG. Use its JPEG snapshot, or its stream.",
-    receiver.WEB_PAGE: "gives a web page, not pictures. Its manual has its stream's address.",
+    WEB_PAGE: "gives a web page, not pictures. Its manual has its stream's address.",
+    NOT_MD5: "asks for its password by SHA-256 digest, which FFmpeg cannot give. In the camera's "
+    "security settings, set the digest algorithm for RTSP and the web to MD5 alone.",
     "Connection refused": "refused the connection. Check the port, and that its stream is on.",
-    "Failed to resolve": "has a name that is not known. Check it, or use the camera's IP address.",
+    tls_relay.UNKNOWN_NAME: "has a name that is not known. Check it, or use its IP address.",
     "No route to host": "cannot be reached. Check its address, its power and the network.",
     "Network is unreachable": "cannot be reached. Check this machine's network.",
 }
@@ -73,26 +89,32 @@ class NetworkCamera(PipedSource):
         )
         self._snapshots = Pace(options.max_fps or options.fps or _SNAPSHOTS_A_SECOND)
         self._transport, self._is_leaving = "tcp", False
+        self._pause, self._is_refused = LoginPause(), False
+        self._demand, self._has_advised = Demand(), False
 
     def frames(self, is_wanted: Callable[[], bool]) -> LiveFrames:
         """A refusal may make `_explain` change the password's reading or the transport."""
+        self._pause.check()
         tried = set()
         while True:
             tried.add((self._urls[0], self._transport))
+            self._is_refused = False
             try:
                 yield from super().frames(is_wanted)
-            except SourceError:
-                if (self._urls[0], self._transport) in tried:
-                    raise
+            except SourceError as error:
+                if (self._urls[0], self._transport) not in tried:
+                    continue
+                if self._is_refused:
+                    raise self._pause.start(str(error)) from None
+                raise
 
     def interrupt(self) -> None:
         self._is_leaving = True
         super().interrupt()
 
     def _launch(self, descriptor: int) -> Child:
-        request = receiver.Request(
-            self._urls[0], self._transport, self._certificate, self.options.lost_after_s
-        )
+        limits = self.options.lost_after_s, self.options.max_fps
+        request = receiver.Request(self._urls[0], self._transport, self._certificate, *limits)
         with _LOADING:
             if self._is_leaving:
                 raise SourceError(f"{self.name} was closed.")
@@ -112,14 +134,21 @@ class NetworkCamera(PipedSource):
     def _receive(self, pipe: Pipe, child: Child, is_wanted: Callable[[], bool]) -> LiveFrames:
         assert child.process.stdin
         while True:
-            if pipe.read(1).tobytes() == receiver.CAN_FETCH:
+            offer = pipe.read(1).tobytes()
+            if offer == receiver.PASSED_ONE:
+                yield None
+                continue
+            if offer == receiver.CAN_FETCH:
                 self._wait_for_snapshot(child, is_wanted)
-                answer = receiver.SEND_IT
-            else:
-                answer = receiver.SEND_IT if is_wanted() else receiver.DROP_IT
+            elif offer == receiver.HAVE_KEY:
+                _wait_briefly(is_wanted)
+            is_sent = offer == receiver.CAN_FETCH or is_wanted()
+            answer = receiver.SEND_IT * is_sent | receiver.MAY_BE_ROUGH * self._is_oversized
             with contextlib.suppress(BrokenPipeError):  # the next read says so
-                os.write(child.process.stdin.fileno(), answer)
-            yield self._read_frame(pipe) if answer == receiver.SEND_IT else None
+                os.write(child.process.stdin.fileno(), bytes([answer]))
+            yield self._read_frame(pipe) if is_sent else None
+            if offer == receiver.HAVE_KEY:  # until it is taken, or the next would replace it
+                _wait_briefly(lambda: not is_wanted())
 
     def _wait_for_snapshot(self, child: Child, is_wanted: Callable[[], bool]) -> None:
         while not (self._snapshots.is_due(time.monotonic()) and is_wanted()):
@@ -129,16 +158,33 @@ class NetworkCamera(PipedSource):
 
     def _read_frame(self, pipe: Pipe) -> JpegFrame | RawFrame:
         header = receiver.HEADER.unpack(pipe.read(receiver.HEADER.size).data)
-        captured_at, format, height, width, key_frames, size = header
+        captured_at, format, height, width, is_bt709, is_full_range, key_frames, size = header
         frame: JpegFrame | RawFrame
         if format.decode() == JPEG:
             frame = JpegFrame(pipe.read(size).tobytes(), captured_at)
         else:
-            frame = RawFrame(pipe.read(size), format.decode(), (height, width), captured_at)
-            frame.key_frames = key_frames
+            colour = Colorimetry(*(_BT709_SHARES if is_bt709 else Colorimetry()[:2]), is_full_range)
+            data = pipe.read(size)
+            frame = NotedFrame(data, format.decode(), (height, width), captured_at, colour)
+            frame.key_frames, frame.demand = key_frames, self._demand
+            if self._is_oversized and not self._has_advised:
+                self._advise_small_stream(height, width)
+        self._pause.reset()
         if all(frame.size_hw):
             self._asked.compare(self.name, frame.size_hw, 0, "Set that in the camera.")
         return frame
+
+    @property
+    def _is_oversized(self) -> bool:
+        return self._demand.is_low and not self.options.needs_full_picture
+
+    def _advise_small_stream(self, height: int, width: int) -> None:
+        self._has_advised = True
+        rows, columns = self._demand.most_hw
+        log.warning(
+            f"{self.name} sends {width}x{height}, where {columns}x{rows} would do. Its smaller "
+            f"stream would cost far less to decode. {where_to_find(self._urls[0])}"
+        )
 
     def _explain(self, child: Child, what: str) -> SourceError:
         words = child.last_lines()
@@ -149,6 +195,7 @@ class NetworkCamera(PipedSource):
                 return SourceError(f"{self.name} {fault}")
         for status in _STATUS.findall(words)[-1:]:
             meaning = _STATUSES.get(status, "as its status. Check its address and its settings.")
+            self._is_refused = status in ("401", "403")  # cameras give either for a wrong password
             if status == "401":
                 self._urls.reverse()
             return SourceError(f"{self.name} answered {status} {meaning}")
@@ -157,6 +204,12 @@ class NetworkCamera(PipedSource):
                 f"{self.name} {what}. Check the start of its address, such as rtsp:// or http://."
             )
         return SourceError(f"{self.name} {what}. Check the address and the network.")
+
+
+def _wait_briefly(condition: Callable[[], bool]) -> None:
+    give_up_at = time.monotonic() + KEY_WAIT_S
+    while not condition() and time.monotonic() < give_up_at:
+        time.sleep(KEY_WAIT_S / 10)
 
 
 def _readings(url: str) -> list[str]:

@@ -12,14 +12,14 @@ from typing import Any, Callable, NamedTuple
 
 import numpy as np
 
-from ...drawing.legend import notice_card
+from ...core.overlay import BLIND_TEXTS, Painter, as_bgr, paint
+from ...core.result import Result
+from ...core.stream.base import StreamCore
+from ...frames.frame import Frame
+from ...imaging.encoding import encode_picture
+from ...imaging.legend import notice_card, readable_at
 from ...imaging.overlay import colorize
-from ...results.painting import paint
-from ...results.reduced import reduced, size_within
-from ...results.result import Result
-from ...stream.core import StreamCore
-from ..base import BLIND_TEXTS, Painter, as_bgr
-from ..files.pictures import encode_picture
+from .reduced import reduced, size_within
 
 VIEWS = ("overlay", "mask", "camera")
 _LONGEST_WAIT_S = 0.5
@@ -32,6 +32,7 @@ class View(NamedTuple):
     name: str
     opacity: float
     width: int | None  # None for the frame's own
+    screen: int | None = None  # how wide it is shown, in CSS pixels, if its viewer says
 
 
 class Showing(NamedTuple):
@@ -58,7 +59,7 @@ class Channel:
 
     @property
     def age_s(self) -> float:
-        return self._result.scene.age_s if self._result else time.monotonic() - self._started_at
+        return self._result.age_s if self._result else time.monotonic() - self._started_at
 
     @property
     def size_hw(self) -> tuple[int, int]:
@@ -90,6 +91,11 @@ class Channel:
         """Through a file, in its own frames, of which `max_fps` skips some."""
         done = self._result.frame.sequence + 1 if self._result else 0
         return {"done": done, "count": self.files.count} if self.files else None
+
+    @property
+    def frame(self) -> Frame | None:
+        """The newest, however old."""
+        return self._result.frame if self._result else None
 
     def take(self, result: Result) -> None:
         self._result, self.latency_ms = result, result.latency_ms
@@ -129,7 +135,7 @@ class Channel:
         """The classes that have their colour in a view. A mask shows the background's too."""
         if view_name == "mask" and self.style.classes is None:
             return list(range(256))
-        return self.style.resolve(result.scene.classes)[0]
+        return self.style.resolve(result.classes)[0]
 
     def _encode(self, showing: Showing, view: View) -> bytes:
         if showing.result:
@@ -141,9 +147,10 @@ class Channel:
     def _draw(self, result: Result, view: View) -> np.ndarray:
         if view.name == "mask":
             palette, ids = np.zeros((256, 3), np.uint8), self.colored_ids(result, "mask")
-            palette[ids] = result.scene.classes.palette[ids, ::-1]
-            return colorize(result.scene.mask, palette)
+            palette[ids] = result.classes.palette[ids, ::-1]
+            return colorize(result.mask, palette)
         if view.name == "camera":
             return self._painter.camera_view(result)
         style = replace(self.style, opacity=view.opacity, legend=False)
-        return as_bgr(paint(result, style), result)
+        with readable_at(view.screen):
+            return as_bgr(paint(result, style), result)

@@ -7,10 +7,10 @@ from typing import Any, Iterator, Mapping
 from prometheus_client import CollectorRegistry, Histogram, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
+from ...core.result import Result
+from ...core.seams import Metric
+from ...core.stream.health import Health
 from ...engine.tpu.sysfs import temperatures
-from ...results.result import Result
-from ...stream.health import Health
-from ...zones import CLEAR, OCCUPIED, UNKNOWN, ZoneStatus
 from .channel import Channel
 from .viewers import Viewers
 
@@ -34,7 +34,7 @@ class Metrics:
         )
 
     def observe(self, channel: Channel, result: Result) -> None:
-        for key, milliseconds in result.scene.timings.items():
+        for key, milliseconds in result.timings.items():
             self._stages[channel].labels(key[: -len("_ms")]).observe(milliseconds / 1000)
 
     def render(self) -> bytes:
@@ -74,42 +74,24 @@ class Metrics:
             float(bool(result and result.obscured)),
         )
         in_use = {
-            device: float(bool(result and result.scene.device == device))
-            for device in ("edgetpu", "cpu")
+            device: float(bool(result and result.device == device)) for device in ("edgetpu", "cpu")
         }
-        yield _gauges(
-            "coralseg_device", "1 for the device that results come from.", "device", in_use
-        )
+        yield _gauges("device", "1 for the device that results come from.", "device", in_use)
         # While blind there are no samples: zeros would look like an empty scene.
         shares = (
-            {**dict.fromkeys(result.scene.classes.names, 0.0), **result.scene.coverages()}
-            if result
-            else {}
+            {**dict.fromkeys(result.classes.names, 0.0), **result.coverages()} if result else {}
         )
-        yield _gauges("coralseg_coverage_ratio", "Share of the frame.", "class", shares)
-        yield from _of_zones(channel.stream.zones)
-        yield _of_lines(channel.stream.lines)
+        yield _gauges("coverage_ratio", "Share of the frame.", "class", shares)
+        for finding in channel.stream.findings.values():
+            yield from map(_family_of, finding.metrics())
 
 
-def _of_zones(zones: dict[str, ZoneStatus]) -> Iterator[Any]:
-    states = GaugeMetricFamily("coralseg_zone_state", "1 for its state.", labels=["zone", "state"])
-    for name, zone in zones.items():
-        for state in (OCCUPIED, CLEAR, UNKNOWN):
-            states.add_metric([name, state], float(zone.state == state))
-    yield states
-    shares = {name: zone.coverage for name, zone in zones.items()}
-    yield _gauges("coralseg_zone_coverage_ratio", "Share of the zone.", "zone", shares)
-    counts = {name: zone.count for name, zone in zones.items()}
-    yield _gauges("coralseg_zone_instances", "Instances in the zone.", "zone", counts)
-
-
-def _of_lines(lines: Mapping[str, Mapping[str, int]]) -> CounterMetricFamily:
-    family = CounterMetricFamily(
-        "coralseg_line_crossings", "Objects that crossed.", labels=["line", "direction"]
-    )
-    for name, counts in lines.items():
-        for direction, count in counts.items():
-            family.add_metric([name, direction], count)
+def _family_of(metric: Metric) -> Any:
+    kind = CounterMetricFamily if metric.is_counter else GaugeMetricFamily
+    family = kind(f"coralseg_{metric.name}", metric.help, labels=metric.labels)
+    for labels, value in metric.values.items():
+        if value is not None:
+            family.add_metric(labels, value)
     return family
 
 
@@ -125,14 +107,8 @@ def _of_tpus(health: Health) -> Iterator[Any]:
         for family, value in ((up, tpu.is_up), (frames, tpu.frames), (losses, tpu.restarts)):
             family.add_metric([str(number), tpu.name], float(value))
     yield from (up, frames, losses)
-    yield _gauges("coralseg_tpu_temperature_celsius", "PCIe TPUs only.", "tpu", temperatures())
+    yield _gauges("tpu_temperature_celsius", "PCIe TPUs only.", "tpu", temperatures())
 
 
-def _gauges(
-    name: str, description: str, label: str, values: Mapping[str, float | None]
-) -> GaugeMetricFamily:
-    family = GaugeMetricFamily(name, description, labels=[label])
-    for key, value in values.items():
-        if value is not None:
-            family.add_metric([key], value)
-    return family
+def _gauges(name: str, description: str, label: str, values: Mapping[str, float | None]) -> Any:
+    return _family_of(Metric(name, description, [label], {(k,): v for k, v in values.items()}))

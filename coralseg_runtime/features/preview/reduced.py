@@ -7,13 +7,12 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from ..frame import LazyImage, Size
-from ..imaging.axis import Axis
-from ..imaging.resize import resize
-from .grid import Grid
-from .prediction import Instance
-from .result import Result
-from .scene import Scene
+from ...core.result import Result
+from ...frames.frame import LazyImage, Size
+from ...imaging.axis import Axis
+from ...imaging.grid import Grid
+from ...imaging.prediction import Instance
+from ...imaging.resize import resize
 
 
 def size_within(size_hw: Size, width: int | None) -> Size:
@@ -25,25 +24,26 @@ def size_within(size_hw: Size, width: int | None) -> Size:
 
 def reduced(result: Result, width: int | None) -> Result:
     """Only for painting. It does not read the full picture, which may never have been decoded."""
-    scene, full_hw = result.scene, result.frame.size_hw
+    full_hw = result.frame.size_hw
     size_hw = size_within(full_hw, width)
     if size_hw == full_hw:
         return result
-    return replace(result, scene=_ReducedScene(scene, size_hw))
+    return _Reduced(result, size_hw)
 
 
-class _ReducedScene(Scene):
-    def __init__(self, scene: Scene, size_hw: Size) -> None:
-        full = scene.frame
+class _Reduced(Result):
+    def __init__(self, result: Result, size_hw: Size) -> None:
+        full = result.frame
         image = LazyImage(size_hw, lambda _: resize(full.at_least(size_hw), size_hw))
-        frame, grid = full.changed(image=image), scene.prediction
+        frame, grid = full.changed(image=image), result.prediction
         if not isinstance(grid, Grid):
-            grid = Grid(scene.mask[..., None], "ids", Axis(), Axis())
+            grid = Grid(result.mask[..., None], "ids", Axis(), Axis())
         rows, columns = map(Axis.between, size_hw, full.size_hw)
         grid = replace(grid, rows=rows.then(grid.rows), columns=columns.then(grid.columns))
-        super().__init__(frame, grid, scene.classes, scene.device, scene.timings)
-        self._instances = scene.instances and [
-            _shrunk(each, full.size_hw, size_hw) for each in scene.instances
+        super().__init__(frame, grid, result.classes, result.device, result.timings)
+        self.findings, self.tracks, self.trail = result.findings, result.tracks, result.trail
+        self._instances = result.instances and [
+            _shrunk(each, full.size_hw, size_hw) for each in result.instances
         ]
 
     @property

@@ -2,14 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import fields
 from typing import Any
 
-import numpy as np
-
-from ...lines import Line
-from ...results.result import Result
-from ...zones import Zone
+from ...core.result import Result
 from .channel import Channel
 
 _LEAST_SHARE_IN_LEGEND = 0.0005
@@ -26,7 +21,7 @@ def result_report(channel: Channel) -> dict[str, Any]:
     if result:
         colors = {name: found[0] for name, found in _colors(channel, result, "mask").items()}
         report.update(result.to_dict(), colors=colors)
-        report.update(latency_ms=round(channel.latency_ms, 2), age_s=round(result.scene.age_s, 3))
+        report.update(latency_ms=round(channel.latency_ms, 2), age_s=round(result.age_s, 3))
     return report
 
 
@@ -43,52 +38,27 @@ def camera_report(channel: Channel) -> dict[str, Any]:
     }
 
 
-def layout_report(channel: Channel) -> dict[str, Any]:
-    """The zones and lines in force, with the config file's keys, for the page to edit."""
-    stream, revision = channel.stream, channel.stream.revision
-    return {
-        "camera": channel.name,
-        "classes": stream.classes.names,
-        "zones": [_settings_of(status.zone) for status in stream.zones.values()],
-        "lines": [_settings_of(line) for line in stream.watcher.lines.values()],
-        "config": revision._asdict() if revision.file_name else None,
-    }
-
-
-def _settings_of(item: Zone | Line) -> dict[str, Any]:
-    """All that is not a default, as plain values: a program may have given numpy's."""
-    settings = {each.name: _plain(getattr(item, each.name)) for each in fields(item)}
-    defaults = {each.name: each.default for each in fields(item)}
-    return {key: value for key, value in settings.items() if value != defaults[key]}
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, (tuple, list)):
-        return [_plain(each) for each in value]
-    return np.asarray(value).tolist()
-
-
 def picture_report(channel: Channel, result: Result, view_name: str) -> dict[str, Any]:
     """What the page shows beside a picture."""
     colors = _colors(channel, result, view_name)
     return {
-        "device": result.scene.device,
+        "device": result.device,
         "obscured": result.obscured,
         "latency_ms": round(channel.latency_ms, 2),
         "legend": [
             {"name": name, "share": round(share, 4), "colors": colors.get(name, [])}
-            for name, share in result.scene.coverages().items()
+            for name, share in result.coverages().items()
             if share >= _LEAST_SHARE_IN_LEGEND
         ],
-        "age_s": round(result.scene.age_s, 3),
+        "age_s": round(result.age_s, 3),
     }
 
 
 def _colors(channel: Channel, result: Result, view_name: str) -> dict[str, list[str]]:
     """Each name's colours in the picture, the commonest first: classes may share a name."""
-    classes, colored = result.scene.classes, channel.colored_ids(result, view_name)
+    classes, colored = result.classes, channel.colored_ids(result, view_name)
     colors: dict[str, list[str]] = {}
-    for class_id, _ in result.scene.shares():
+    for class_id, _ in result.shares():
         if class_id in colored:
             color = "#" + classes.palette[class_id].tobytes().hex()
             colors.setdefault(classes.name_of(class_id), []).append(color)

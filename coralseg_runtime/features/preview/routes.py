@@ -12,10 +12,11 @@ from typing import Any
 
 from aiohttp import web
 
-from ..files.pictures import encode_mask
+from ...core.seams import PagePart
+from ...imaging.encoding import encode_mask
 from .channel import VIEWS, Channel, Showing, View
 from .metrics import Metrics
-from .reports import camera_report, layout_report, picture_report, result_report
+from .reports import camera_report, picture_report, result_report
 from .viewers import TOO_MANY, Viewers
 
 _STALLED_S = 20.0
@@ -25,15 +26,20 @@ _SEND_BUFFER = 128 * 1024  # a larger one would fill with old pictures for a slo
 
 class Routes:
     def __init__(
-        self, channels: list[Channel], viewers: Viewers, metrics: Metrics, has_events: bool
+        self,
+        channels: list[Channel],
+        viewers: Viewers,
+        metrics: Metrics,
+        parts: dict[str, PagePart],
     ) -> None:
         self.is_ending = False
         self._channels, self._viewers, self._metrics = channels, viewers, metrics
-        self._has_events = has_events
+        self._parts = parts
 
     def table(self) -> list[web.RouteDef]:
         return [
             web.get("/update", self._update, allow_head=False),
+            web.get("/leave", self._leave, allow_head=False),
             web.get("/stream.mjpg", self._stream, allow_head=False),
             web.get("/snapshot.jpg", self._snapshot),
             web.get("/mask.png", self._mask),
@@ -49,13 +55,14 @@ class Routes:
 
         The page asks again only when it has all of this, so no pictures queue up on a slow link.
         One that is `hidden` only waits for the end, and gets no picture before the last.
+        After the last, it fetches what it still lacks, and then asks for /leave.
         """
         asked_at = time.monotonic()
         channel, is_hidden = self._channel(request), "hidden" in request.query
         view, viewer = self._view(request, channel), request.query.get("viewer", "")
 
         def tag(showing: Showing) -> str:
-            return f"{showing.id}-{view.name}-{view.opacity}-{view.width}"
+            return f"{showing.id}-{view.name}-{view.opacity}-{view.width}-{view.screen}"
 
         is_admitted = self._viewers.admit(viewer, None if is_hidden else channel.name, is_page=True)
         shown = request.query.get("shown")
@@ -73,22 +80,19 @@ class Routes:
             "camera": channel.name,
             "shape": channel.size_hw[1] / channel.size_hw[0],
             "opacity": channel.style.opacity,
-            "has_events": self._has_events,
+            "parts": list(self._parts),
             "file": channel.progress,
-            "frames": channel.stream.health.frames,
             "refusal": None if is_admitted else TOO_MANY,
             "is_last": is_last,
             "tag": tag(showing) if is_seen else "",
             "result": showing.result and picture_report(channel, showing.result, view.name),
             "held_s": round(time.monotonic() - asked_at, 3),
         }
-        response = web.Response(body=b"%s\n%s" % (json.dumps(update).encode(), jpeg))
-        if is_last:  # it must be on its way before the server goes
-            with contextlib.suppress(ConnectionError):
-                await response.prepare(request)
-                await response.write_eof()
-            self._viewers.dismiss(viewer)
-        return response
+        return web.Response(body=b"%s\n%s" % (json.dumps(update).encode(), jpeg))
+
+    async def _leave(self, request: web.Request) -> web.Response:
+        self._viewers.dismiss(request.query.get("viewer", ""))
+        return web.Response()
 
     async def _stream(self, request: web.Request) -> web.StreamResponse:
         channel, transport = self._channel(request), request.transport
@@ -130,7 +134,8 @@ class Routes:
         if not result:
             raise web.HTTPServiceUnavailable(text="There is no fresh result. See /result.json.\n")
         return web.Response(
-            body=await channel.off_loop(encode_mask, result), content_type="image/png"
+            body=await channel.off_loop(lambda: encode_mask(result.mask, result.classes.palette)),
+            content_type="image/png",
         )
 
     async def _result(self, request: web.Request) -> web.Response:
@@ -145,7 +150,9 @@ class Routes:
         return web.json_response(reports)
 
     async def _layout(self, request: web.Request) -> web.Response:
-        return web.json_response(layout_report(self._channel(request)))
+        stream = self._channel(request).stream
+        parts = {k: v for part in self._parts.values() for k, v in part.layout(stream).items()}
+        return web.json_response({"camera": stream.name, "classes": stream.classes.names, **parts})
 
     async def _healthz(self, request: web.Request) -> web.Response:
         channels = [self._channel(request)] if "camera" in request.query else self._channels
@@ -175,11 +182,15 @@ class Routes:
             raise web.HTTPBadRequest(
                 text=f"view is one of {', '.join(VIEWS)}, and opacity is from 0 to 1.\n"
             )
-        width = request.query.get("width")
-        if width is not None and not re.fullmatch("[1-9][0-9]{0,8}", width):
-            raise web.HTTPBadRequest(text="width is a whole number of pixels, such as 960.\n")
         opacity = round(opacity, 2) if name == "overlay" else 1.0
-        return View(name, opacity, int(width) if width else None)
+        return View(name, opacity, _pixels(request, "width"), _pixels(request, "screen"))
+
+
+def _pixels(request: web.Request, key: str) -> int | None:
+    text = request.query.get(key)
+    if text is not None and not re.fullmatch("[1-9][0-9]{0,8}", text):
+        raise web.HTTPBadRequest(text=f"{key} is a whole number of pixels, such as 960.\n")
+    return int(text) if text else None
 
 
 async def _next_part(channel: Channel, view: View) -> tuple[str, bytes]:

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import itertools
 import os
 import re
-import threading
 import time
 from pathlib import Path
 
@@ -49,42 +47,3 @@ def move_frames_aside(folder: Path, suffix: str) -> None:
         raise OutputError(
             f"Cannot move the earlier frames in {folder} aside: {error.strerror}. Empty it."
         ) from None
-
-
-class Splitting:
-    """How long a run's dated files are, and how much of them it keeps, all together."""
-
-    def __init__(self, seconds: float, most_bytes: int) -> None:
-        self.seconds, self._most_bytes = seconds, most_bytes
-        self._series: dict[Path, int] = {}
-        self._lock = threading.Lock()
-
-    def add_series(self, path: Path, spared: int) -> None:
-        """So many of its newest dated files always stay, as they may still be written."""
-        self._series[Path(os.path.realpath(path))] = spared
-
-    def remove_oldest(self) -> None:
-        with self._lock, contextlib.suppress(OSError):  # a bad disk shows in the next write
-            excess, removable = -self._most_bytes, []
-            for series, spared in self._series.items():
-                files = _files_of(series)
-                excess += sum(size for *_, size in files)
-                removable += files[: len(files) - spared]
-            for _, path, size in sorted(removable):
-                if excess > 0:
-                    path.unlink()
-                    excess -= size
-
-
-def _files_of(path: Path) -> list[tuple[tuple[str, int], Path, int]]:
-    """Each with its date and its size, the oldest first."""
-    name = re.compile(
-        rf"{re.escape(path.stem)}-(\d{{8}}T\d{{6}}Z)(?:_(\d+))?{re.escape(path.suffix)}"
-    )
-    with os.scandir(path.parent) as entries:
-        matches = [(name.fullmatch(entry.name), entry) for entry in entries]
-    return sorted(
-        ((match[1], int(match[2] or 1)), Path(entry.path), entry.stat().st_size)
-        for match, entry in matches
-        if match and entry.is_file(follow_symlinks=False)
-    )

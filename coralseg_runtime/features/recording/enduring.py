@@ -1,4 +1,4 @@
-"""Keeps a failing disk from ending the watching of zones and lines."""
+"""Keeps a camera's file from filling its disk, and a failing disk from ending the watching."""
 
 from __future__ import annotations
 
@@ -6,14 +6,15 @@ import logging
 import time
 from typing import Callable
 
+from ...core.outputs import Output
+from ...core.result import Event, Result
+from ...core.stream.base import StreamCore
+from ...core.stream.health import Health
 from ...errors import OutputError
-from ...event import Event
-from ...results.result import Result
-from ...stream.core import StreamCore
-from ...stream.health import Health
 from ...system.log_once import LogOnce
-from ..base import Output
-from .jsonl import ReaderGoneError
+from .lines import ReaderGoneError
+from .paths import FileOutput
+from .space import DiskGuard
 
 log = logging.getLogger("coralseg")
 
@@ -24,11 +25,14 @@ _STEADY_S = 3.0  # a video's failure shows only some pictures later
 class Enduring(Output):
     """A live camera's file. While `matters_less` holds, its failure is only a reported problem."""
 
+    is_in_step = True
+
     def __init__(
-        self, output: Output, stream: StreamCore, matters_less: Callable[[], bool]
+        self, output: FileOutput, stream: StreamCore, matters_less: Callable[[], bool]
     ) -> None:
-        self.name = output.name
-        self._output, self._stream, self._matters_less = output, stream, matters_less
+        self.name, self._output = output.name, output
+        self._guard = output.grows_in and DiskGuard(output.grows_in, output.name, [stream])
+        self._stream, self._matters_less = stream, matters_less
         self._retry_at, self._log = 0.0, LogOnce(_SAME_EPISODE_S)
 
     def write(self, result: Result) -> None:
@@ -38,17 +42,20 @@ class Enduring(Output):
             self._stream.report(self, None)
 
     def tell(self, event: Event, result: Result | None) -> None:
-        self._output.tell(event, result)
+        self._try(lambda: self._output.tell(event, result))
 
     def idle(self, health: Health) -> None:
         self._try(lambda: self._output.idle(health))
 
     def close(self) -> None:
+        if self._guard:
+            self._guard.withdraw()
         self._output.close()
 
     def _try(self, step: Callable[[], None]) -> None:
         try:
-            step()
+            if not self._guard or self._guard.has_room(self._output.pause):
+                step()
         except OutputError as error:
             if isinstance(error, ReaderGoneError) or not self._matters_less():
                 raise

@@ -5,15 +5,16 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+from ...core.overlay import Painter
+from ...core.settings import Settings
 from ...errors import UsageError
-from ...sources.base import FileSource
-from ..base import Output, Painter
-from ..video.encoder import CONTAINERS
-from ..video.live import LiveVideo
-from ..video.output import VideoFile
-from .dated import Splitting
-from .paths import FrameNames
+from ...frames.base import FileSource
+from .paths import FileOutput, FrameNames
 from .pictures import OUTPUT_SUFFIXES, OverlayFile, OverlayFolder
+from .splitting import Splitting
+from .video.encoder import CONTAINERS
+from .video.live import LiveVideo
+from .video.output import VideoFile
 
 _SLIDESHOW_FPS = 10.0
 
@@ -28,12 +29,10 @@ def overlay_output(
     files: FileSource | None,
     names: FrameNames,
     paint: Painter,
-    fps: float | None = None,
-    frames: int | None = None,
-    max_fps: float | None = None,
+    settings: Settings,
     splitting: Splitting | None = None,
-) -> Output:
-    """`files` is None for a live source. The numbers are those of the flags."""
+) -> FileOutput:
+    """`files` is None for a live source."""
     path = Path(text).expanduser()
     suffix = path.suffix.lower()
     if names_folder(text):
@@ -41,14 +40,14 @@ def overlay_output(
     if suffix in CONTAINERS:
         if not files:
             return LiveVideo(path, paint, splitting)
-        rate = min(files.fps, max_fps or files.fps) if files.fps else fps or _SLIDESHOW_FPS
-        return VideoFile(path, rate, paint)
+        own_fps = files.fps and min(files.fps, settings.max_fps or files.fps)
+        return VideoFile(path, own_fps or settings.fps or _SLIDESHOW_FPS, paint)
     if suffix not in OUTPUT_SUFFIXES:
         kinds = " ".join([*OUTPUT_SUFFIXES, *CONTAINERS])
         raise UsageError(
             f"Cannot write {suffix} files. Use one of {kinds}, or end a folder's name with /."
         )
-    if files and files.count != 1 and frames != 1:
+    if files and files.count != 1 and settings.frames != 1:
         raise UsageError(
             f"{path} holds one picture, and the input has more. Give a folder or a video, "
             "or add --frames 1."

@@ -1,4 +1,4 @@
-"""Writes files whole or not at all, and never over an input."""
+"""What every file output shares: it writes whole or not at all, and never over an input."""
 
 from __future__ import annotations
 
@@ -7,9 +7,18 @@ from collections import Counter
 from pathlib import Path
 from typing import Iterable
 
+from ...core.outputs import Output
 from ...errors import OutputError, UsageError
-from ...frame import Frame
+from ...frames.frame import Frame
 from ...system.atomic import write_atomically
+
+
+class FileOutput(Output):
+    is_in_step = True
+    grows_in: Path | None = None  # the folder that it would fill, given time
+
+    def pause(self) -> None:
+        """Called once a second in place of all else, while `grows_in` is short of space."""
 
 
 class FrameNames:

@@ -2,53 +2,25 @@
 
 from __future__ import annotations
 
-import io
-import math
 from pathlib import Path
 from typing import ContextManager
 
-import cv2
 import numpy as np
 
+from ...core.overlay import Painter, blind_card
+from ...core.result import Result
+from ...core.stream.health import Health
 from ...errors import OutputError
 from ...imaging import kernel
-from ...results.result import Result
-from ...stream.health import Health
+from ...imaging.encoding import encode_mask, encode_picture
 from ...system.memory import check_fits, reporting_memory
-from ..base import Output, Painter, blind_card
 from .dated import move_frames_aside
-from .paths import FrameNames, write_whole
+from .paths import FileOutput, FrameNames, write_whole
 
 OUTPUT_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
-_LONGEST_SIDES = {".jpg": 65500, ".jpeg": 65500, ".webp": 16383}
 
 
-def encode_picture(bgr: np.ndarray, suffix: str, quality: int = 92) -> bytes:
-    options = [cv2.IMWRITE_JPEG_QUALITY, quality] if suffix in (".jpg", ".jpeg") else []
-    try:
-        ok, content = cv2.imencode(suffix, bgr, options)
-    except cv2.error:
-        ok = False
-    if not ok:  # OpenCV does not say why
-        is_too_long = max(bgr.shape[:2]) > _LONGEST_SIDES.get(suffix, math.inf)
-        raise OutputError(
-            f"A {bgr.shape[1]}x{bgr.shape[0]} picture cannot be saved as {suffix}"
-            + (". Use .png." if is_too_long else ", for lack of memory. Shrink it, or free some.")
-        )
-    return content.tobytes()
-
-
-def encode_mask(result: Result) -> bytes:
-    """A palette PNG: its values are the class ids, and it shows in the classes' colours."""
-    from PIL import Image
-
-    image, content = Image.fromarray(result.scene.mask), io.BytesIO()
-    image.putpalette(result.scene.classes.palette.tobytes())
-    image.save(content, "PNG", compress_level=1)
-    return content.getvalue()
-
-
-class OverlayFile(Output):
+class OverlayFile(FileOutput):
     """One picture, which a live run keeps replacing with the newest."""
 
     def __init__(self, path: Path, paint: Painter, is_live: bool) -> None:
@@ -71,13 +43,14 @@ class OverlayFile(Output):
         write_whole(self._path, encode_picture(picture, self._path.suffix.lower()))
 
 
-class FrameFolder(Output):
+class FrameFolder(FileOutput):
     """A file for each frame."""
 
     SUFFIX: str
 
     def __init__(self, folder: Path, names: FrameNames, is_live: bool) -> None:
         self._folder, self._names, self._must_make_room = folder, names, is_live
+        self.grows_in = folder.absolute()
 
     def _path_for(self, result: Result) -> Path:
         if self._must_make_room:
@@ -106,7 +79,7 @@ class MaskFolder(FrameFolder):
     def write(self, result: Result) -> None:
         path = self._path_for(result)
         with _making(path, result):
-            write_whole(path, encode_mask(result))
+            write_whole(path, encode_mask(result.mask, result.classes.palette))
 
 
 def _check_overlay_fits(result: Result) -> None:

@@ -7,15 +7,16 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Callable, ContextManager, Iterable
 
+from ...core.overlay import Painter
+from ...core.settings import Settings
 from ...errors import UsageError
-from ...sources.base import FileSource
-from ...sources.pictures import Pictures
-from ..base import Output, Painter
-from .dated import Splitting
-from .jsonl import JsonLines
+from ...frames.base import FileSource
+from ...frames.folders import Pictures
+from .lines import LineFile
 from .overlays import names_folder, overlay_output
-from .paths import FrameNames, prepare_folder, protect_inputs, protect_neighbours
+from .paths import FileOutput, FrameNames, prepare_folder, protect_inputs, protect_neighbours
 from .pictures import MaskFolder, OverlayFolder
+from .splitting import Splitting
 
 Citing = Callable[[], ContextManager[None]]  # adds to an error where its path was given
 
@@ -25,7 +26,7 @@ class FilePlan:
 
     def __init__(self, splitting: Splitting | None = None) -> None:
         self._splitting = splitting
-        self.json_lines: dict[str, JsonLines] = {}  # by real path, or "-"
+        self.line_files: dict[tuple[str, str], LineFile] = {}  # by flag, and real path or "-"
         self._inputs: list[Path] = []
         self._pictures: list[Path] = []
         self._files: list[Path] = []
@@ -41,14 +42,11 @@ class FilePlan:
         text: str,
         files: FileSource | None,
         paint: Painter,
-        *,
-        fps: float | None = None,
-        frames: int | None = None,
-        max_fps: float | None = None,
+        settings: Settings,
         citing: Citing = nullcontext,
-    ) -> Output:
+    ) -> FileOutput:
         path, names = Path(text).expanduser(), FrameNames(_pictures_of(files))
-        output = overlay_output(text, files, names, paint, fps, frames, max_fps, self._splitting)
+        output = overlay_output(text, files, names, paint, settings, self._splitting)
         output.name = f"The output {text}"
         if names_folder(text):
             self._named_for_pictures += names.in_folder(path, OverlayFolder.SUFFIX)
@@ -57,7 +55,7 @@ class FilePlan:
         self._folders.append((path if names_folder(text) else path.parent, citing))
         return output
 
-    def add_masks(self, text: str, files: FileSource | None, citing: Citing) -> Output:
+    def add_masks(self, text: str, files: FileSource | None, citing: Citing) -> FileOutput:
         path, names = Path(text).expanduser(), FrameNames(_pictures_of(files))
         self._named_for_pictures += names.in_folder(path, MaskFolder.SUFFIX)
         self._folders.append((path, citing))
@@ -65,20 +63,22 @@ class FilePlan:
         output.name = f"The output {text}"
         return output
 
-    def add_json_lines(self, text: str, files: FileSource | None, citing: Citing) -> Output:
+    def add_lines(self, flag: str, text: str, files: FileSource | None, citing: Citing) -> LineFile:
         """Cameras that name the same file share it, since each line says whose it is."""
         path = None if text == "-" else Path(text).expanduser()
-        key = os.path.realpath(path) if path else text
-        if key not in self.json_lines:
-            self.json_lines[key] = JsonLines(path)
+        key = flag, os.path.realpath(path) if path else text
+        if key not in self.line_files:
+            if any(key[1] == taken for _, taken in self.line_files):
+                raise UsageError(f"--jsonl and --csv cannot both write to {text}. Change one.")
             if path and os.path.isdir(path):
-                raise UsageError(f"--jsonl takes a file or -, and {path} is a folder.")
+                raise UsageError(f"{flag} takes a file or -, and {path} is a folder.")
+            self.line_files[key] = LineFile(path)
             if path:
                 self._files.append(path)
                 self._folders += [] if os.path.exists(path) else [(path.parent, citing)]
         if not files:
-            self.json_lines[key].make_live(self._splitting)
-        return self.json_lines[key].for_camera()
+            self.line_files[key].make_live(self._splitting)
+        return self.line_files[key]
 
     def prepare(self) -> None:
         protect_inputs(self._inputs, self._files + self._named_for_pictures)

@@ -4,43 +4,42 @@ from __future__ import annotations
 
 import logging
 import sys
-from pathlib import Path
 from typing import Any
 
-from ..app.configuration import Configuration
-from ..app.options import Option, options_of
-from ..app.settings import FRAMES, OPTIONS, OUTPUTS, OVERLAY, SOURCE, ModelSettings, SiteSettings
-from ..errors import UsageError
-from .console import become_verbose
-from .options import Parser
-from .signals import begin_finishing
+from ...core.command.parser import Parser
+from ...core.settings import FRAMES, MODEL_OPTIONS, OVERLAY, Run, Settings, options
+from ...errors import UsageError
+from ...system.console import become_verbose
 
 log = logging.getLogger("coralseg")
 
-_MODEL_OPTIONS = options_of(ModelSettings)
-_OWN_OPTIONS = (
-    Option(SOURCE, "a YAML file of flags, zones, lines and the ground", "FILE", key="config"),
-    Option(SOURCE, "subscribe only to image/compressed", key="compressed", default=False),
-    Option(OUTPUTS, "the scan's frame_id (default: NODE_ground)", "FRAME", key="scan_frame"),
-)
-_OPTIONS = {
-    **{option.key: option for option in _OWN_OPTIONS},
-    **{
-        key: option
-        for key, option in OPTIONS.items()
-        if key in (*_MODEL_OPTIONS, "wait", "verbose") or option.group in (FRAMES, OVERLAY)
-    },
+_OWN_HELP = {  # without it in the table, they are no flags of the other commands
+    "compressed": "subscribe only to image/compressed",
+    "scan_frame": "the scan's frame_id (default: NODE_ground)",
 }
+_OPTIONS = {
+    key: row._replace(help=_OWN_HELP.get(key, row.help))
+    for key, row in options().items()
+    if row in MODEL_OPTIONS
+    or row.group in (FRAMES, OVERLAY)
+    or key in ("config", "wait", "verbose", *_OWN_HELP)
+}
+_PARAMETERS = {key: row for key, row in _OPTIONS.items() if row.help}
 
 
 def main(argv: list[str]) -> int:
     own, ros_arguments = _split(argv)
-    parser = _parser()
+    parser = Parser(
+        "ros",
+        "A ROS 2 node. Name its input with --ros-args -r image:=TOPIC. "
+        "Each flag is also a parameter: -p max_fps:=5.",
+    )
+    parser.add_options(_OPTIONS.values(), defaults=False)
+    parser.read_environment(MODEL_OPTIONS)
     flags = vars(parser.parse(own))
     try:
-        from ..ros.node import running_node
-        from ..ros.parameters import given_parameters, show_parameters
-        from ..ros.serving import serving
+        from .node import running_node, serve
+        from .parameters import given_parameters, show_parameters
     except ImportError as error:
         _settle(flags)  # so that a file can be checked on a machine without ROS
         version = "{}.{}".format(*sys.version_info)
@@ -51,37 +50,26 @@ def main(argv: list[str]) -> int:
         ) from None
     with running_node(ros_arguments) as node:
         typed = {key: value for key, value in flags.items() if key not in parser.from_environment}
-        flags = {**flags, **given_parameters(node, _OPTIONS), **typed}
-        settings = _settle(flags)
-        if settings.run.verbose:
+        settings = _settle({**flags, **given_parameters(node, _PARAMETERS, ros_arguments), **typed})
+        settings = settings.changed(scan_frame=settings.scan_frame or f"{node.get_name()}_ground")
+        if settings.verbose:
             become_verbose()
-        in_force = {**vars(settings.model), **vars(settings.run), **vars(settings.cameras[0])}
-        scan_frame = flags.get("scan_frame") or f"{node.get_name()}_ground"
-        show_parameters(node, _OPTIONS, {**flags, **in_force, "scan_frame": scan_frame})
-        with serving(node, settings, flags.get("compressed", False), scan_frame) as wait:
-            try:
-                wait()
-            finally:
-                begin_finishing()
+        show_parameters(node, _PARAMETERS, vars(settings))
+        serve(node, settings)
     return 0
 
 
-def _settle(flags: dict[str, Any]) -> SiteSettings:
+def _settle(flags: dict[str, Any]) -> Settings:
     """A node has one input, and its own outputs."""
-    path = Path(flags["config"]).expanduser() if flags.get("config") else None
-    configuration = Configuration(path, flags)
-    file = configuration.read_file()
-    if not file:
-        return configuration.settle(None)
-    if len(file.cameras) > 1:
+    (camera, *others), path = Run(flags, {}, is_command=False).cameras, flags.get("config")
+    if others:
         raise UsageError(
             f"{path} has several cameras, and a node has one input. Give each node a file."
         )
-    section = {**file.top, **next(iter(file.cameras.values()), {})}
-    unused = [key for key in section if key not in (*_OPTIONS, "zones", "lines", "ground")]
+    unused = [key for key in options() if key in camera.places and key not in _OPTIONS]
     if unused:
         log.warning("The node ignores these keys of %s: %s.", path, ", ".join(unused))
-    return configuration.settle(file._replace(top=section, cameras={}))
+    return camera.changed(name="default", **{key: options()[key].default for key in unused})
 
 
 def _split(argv: list[str]) -> tuple[list[str], list[str]]:
@@ -94,14 +82,3 @@ def _split(argv: list[str]) -> tuple[list[str], list[str]]:
         (ros if is_ros else own).append(word)
         is_ros = is_ros and word != "--"
     return own, ros
-
-
-def _parser() -> Parser:
-    parser = Parser(
-        "ros",
-        "A ROS 2 node. Name its input with --ros-args -r image:=TOPIC. "
-        "Each flag is also a parameter: -p max_fps:=5.",
-    )
-    parser.add_options(_OPTIONS.values(), defaults=False)
-    parser.read_environment(_MODEL_OPTIONS.values())
-    return parser

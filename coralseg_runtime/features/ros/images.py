@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
 
 import cv2
 import numpy as np
 from sensor_msgs.msg import CompressedImage, Image
 
-from ..errors import SourceError
-from ..frame import Size
-from ..sources.jpeg import JpegFrame
-from ..sources.raw import PIXEL_FORMATS, ROS_ENCODINGS, RawFrame
-from ..sources.view import Undecoded, Window
+from ...errors import SourceError
+from ...frames.frame import Size
+from ...frames.jpeg import JpegFrame
+from ...frames.raw import PIXEL_FORMATS, ROS_ENCODINGS, RawFrame
+from ...frames.view import Undecoded, Window
 
 _JPEG_START, _PNG_START = b"\xff\xd8\xff", b"\x89PNG"
 
@@ -50,7 +51,10 @@ def frame_of_compressed(message: CompressedImage) -> Undecoded:
     is_swapped = "compressed rgb" in message.format
     if data.startswith(_JPEG_START):
         return (_SwappedJpeg if is_swapped else JpegFrame)(data, now, message.header)
-    pixels = _decoded_png(data) if data.startswith(_PNG_START) else None
+    pixels, flags = None, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION
+    if data.startswith(_PNG_START):
+        with contextlib.suppress(cv2.error):  # for an absurd size
+            pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     if pixels is None:
         raise SourceError(
             f"Cannot read {'' if data else 'empty '}images of the format {message.format!r}. "
@@ -58,14 +62,6 @@ def frame_of_compressed(message: CompressedImage) -> Undecoded:
         )
     format, size_hw = "RGB3" if is_swapped else "BGR3", (pixels.shape[0], pixels.shape[1])
     return RawFrame(pixels.ravel(), format, size_hw, now, header=message.header)
-
-
-def _decoded_png(data: bytes) -> np.ndarray | None:
-    flags = cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION
-    try:
-        return cv2.imdecode(np.frombuffer(data, np.uint8), flags)
-    except cv2.error:  # for an absurd size
-        return None
 
 
 class _SwappedJpeg(JpegFrame):

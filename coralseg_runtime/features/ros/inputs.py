@@ -10,16 +10,16 @@ import numpy as np
 from rclpy.node import Node
 from sensor_msgs.msg import CompressedImage, Image
 
-from ..errors import SourceError
-from ..frame import Size
-from ..sources.feed import Feed
-from ..sources.view import Undecoded, Window
-from ..system.log_once import LogOnce
+from ...errors import SourceError
+from ...frames.feed import Feed, FeedReader
+from ...frames.frame import Frame, Size
+from ...frames.view import Undecoded, Window
+from ...system.log_once import LogOnce
 from .images import frame_of_compressed, frame_of_raw
-from .listener import Listener
-from .node import every
+from .listener import Listener, keep_calling
 
-_CHECK_S = 0.25
+_MOST_LAG_S = 1.0
+_DRIFT = 0.001  # between two clocks, which is no lag
 _RECENT_S, _SILENCE_S = 0.5, 2.0
 _PATIENCE_S = 5.0  # before silence is logged: discovery, and a camera's start, take a few seconds
 _MOST_SUGGESTED = 5
@@ -31,22 +31,16 @@ class Inputs:
         self._node, self._log = node, LogOnce()
         self._silence: str | None = None  # its cause, until the first message
         self._silence_since = 0.0
-        self._raw = _Form(node, Image, "image", frame_of_raw, self.feed, lambda: True)
-        self.topic = self._raw.listener.topic
+        raw = _Form(node, Image, "image", frame_of_raw, self.feed)
+        self.topic = raw.listener.topic
         if self.topic.endswith("/compressed"):  # as `ros2 topic list` shows it
             self.topic, only_compressed = self.topic.rpartition("/")[0], True
-        self._compressed = _Form(
-            node,
-            CompressedImage,
-            f"{self.topic}/compressed",
-            frame_of_compressed,
-            self.feed,
-            lambda: time.monotonic() > self._raw.sound_at + _SILENCE_S,
-        )
-        self._forms = [self._compressed] if only_compressed else [self._raw, self._compressed]
+        name = f"{self.topic}/compressed"
+        compressed = _Form(node, CompressedImage, name, frame_of_compressed, self.feed)
+        compressed.yields_to = raw
+        self._forms = [compressed] if only_compressed else [raw, compressed]
         self.topics = [form.listener.topic for form in self._forms]
-        self._check()
-        every(node, _CHECK_S, self._check)
+        keep_calling(node, self._check)
 
     @property
     def problem(self) -> str | None:
@@ -89,7 +83,7 @@ class Inputs:
 
     def _check(self) -> None:
         for form in self._forms:
-            if form.is_wanted():
+            if form.is_wanted:
                 form.listener.match()
             else:  # a camera's node offers both, and compresses only while someone listens
                 form.listener.stop()
@@ -102,28 +96,43 @@ class Inputs:
             self._log.warning(problem)
 
 
+class ImageSource(FeedReader):
+    """The stream's view of the inputs' feed."""
+
+    name = "The camera"
+    silence = None  # `Inputs.silence` knows more
+
+    def _doubt_about(self, frame: Frame | Undecoded) -> str | None:
+        frozen = super()._doubt_about(frame)
+        if isinstance(frame, _Reporting) and frame.lag_s > _MOST_LAG_S:
+            return (
+                "The images are old: their stamps stand still, or fall behind their arrival. "
+                "Check the camera's node and its link. For a simulator or a bag, set use_sim_time."
+            )
+        return frozen
+
+
 class _Form:
     """The raw topic or the compressed one."""
 
     def __init__(
-        self,
-        node: Node,
-        kind: type,
-        name: str,
-        read: Callable[[Any], Undecoded],
-        feed: Feed,
-        is_wanted: Callable[[], bool],
+        self, node: Node, kind: type, name: str, read: Callable[[Any], Undecoded], feed: Feed
     ) -> None:
         self.listener = Listener(node, kind, name, self._on_message)
-        self.is_wanted, self._read, self._feed = is_wanted, read, feed
+        self._read, self._feed, self._lag = read, feed, _Lag(node)
+        self.yields_to: _Form | None = None
         self.heard_at = self.sound_at = -math.inf
         self.problem: str | None = None  # until one of its pictures is decoded
+
+    @property
+    def is_wanted(self) -> bool:
+        return not self.yields_to or time.monotonic() > self.yields_to.sound_at + _SILENCE_S
 
     def note_damage(self, damage: SourceError) -> None:
         self.problem = f"It gave {damage}. Check the camera's cable, or try a smaller size."
 
     def _on_message(self, message: Any) -> None:
-        if not self.is_wanted():
+        if not self.is_wanted:
             return
         self.heard_at = time.monotonic()
         try:
@@ -137,14 +146,40 @@ class _Form:
             self.note_damage(damage)
             return
         self.sound_at = self.heard_at
-        self._feed.slot.put(_Reporting(frame, self))
+        self._feed.slot.put(_Reporting(frame, self, self._lag.of(message.header.stamp)))
+
+
+class _Lag:
+    """How much later an image comes than the promptest did. With a stuck stamp it grows too."""
+
+    def __init__(self, node: Node) -> None:
+        self._sim_clock = node.get_clock() if node.get_parameter("use_sim_time").value else None
+        self._least_delay_s = math.inf
+        self._last_stamp_s = self._last_at_s = 0.0
+
+    def of(self, stamp: Any) -> float:
+        stamp_s = stamp.sec + stamp.nanosec / 1e9
+        # A simulation may run slower than the real clock.
+        now_s = self._sim_clock.now().nanoseconds / 1e9 if self._sim_clock else time.monotonic()
+        if not (stamp_s and now_s):  # unstamped, or /clock has not come yet
+            return 0.0
+        delay_s = now_s - stamp_s
+        if self._sim_clock:  # an image may overtake /clock
+            delay_s = max(0.0, delay_s)
+        if stamp_s < self._last_stamp_s - _MOST_LAG_S:  # its clock was set back, or a bag looped
+            self._least_delay_s = math.inf
+        drift_s = _DRIFT * abs(now_s - self._last_at_s)
+        self._least_delay_s = min(delay_s, self._least_delay_s + drift_s)
+        self._last_stamp_s, self._last_at_s = stamp_s, now_s
+        return delay_s - self._least_delay_s
 
 
 class _Reporting(Undecoded):
     """Tells its topic how the decoding went, which happens only if the stream takes the frame."""
 
-    def __init__(self, frame: Undecoded, form: _Form) -> None:
-        self.size_hw, self.captured_at, self.header = frame.size_hw, frame.captured_at, frame.header
+    def __init__(self, frame: Undecoded, form: _Form, lag_s: float) -> None:
+        self.size_hw, self.header = frame.size_hw, frame.header
+        self.captured_at, self.lag_s = frame.captured_at - lag_s, lag_s
         self._frame, self._form = frame, form
 
     @property

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from typing import Any, Callable
 
+from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
+
+_CHECK_S = 0.25
 
 
 class Listener:
@@ -38,3 +41,9 @@ class Listener:
         if self._subscription:
             self._node.destroy_subscription(self._subscription)
             self._subscription = None
+
+
+def keep_calling(node: Node, check: Callable[[], None]) -> None:
+    """Now, and then by the real clock: with use_sim_time, the node's waits for /clock."""
+    check()
+    node.create_timer(_CHECK_S, check, clock=Clock(clock_type=ClockType.STEADY_TIME))

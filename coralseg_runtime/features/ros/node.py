@@ -1,19 +1,28 @@
-"""The node's life: rclpy's context, its executor's thread, and our log on /rosout."""
+"""The node's life: rclpy's context and thread, our log on /rosout, and the stream it serves."""
 
 from __future__ import annotations
 
 import logging
+import queue
 import threading
 from contextlib import ExitStack, contextmanager
-from typing import Callable, Iterator
+from typing import Iterator
 
 import rclpy
-from rclpy.clock import Clock, ClockType
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
-from ..errors import UsageError
+from ...core.segmenter import description_of, open_stream
+from ...core.settings import Settings
+from ...core.stream.attachment import Attachment
+from ...core.stream.stages import Stages
+from ...core.waiting import open_segmenter
+from ...errors import UsageError
+from ...system.signals import begin_finishing
+from .ground_keeper import GroundKeeper
+from .inputs import ImageSource, Inputs
+from .outputs import Publishers
 
 log = logging.getLogger("coralseg")
 
@@ -44,9 +53,34 @@ def running_node(ros_arguments: list[str]) -> Iterator[Node]:
         yield node
 
 
-def every(node: Node, period_s: float, callback: Callable[[], None]) -> None:
-    """By the real clock: with use_sim_time, the node's own stands still until /clock comes."""
-    node.create_timer(period_s, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
+def serve(node: Node, settings: Settings) -> None:
+    """Until a signal or a failure, which it raises."""
+    if settings.frozen_after is None and node.get_parameter("use_sim_time").value:
+        settings = settings.changed(frozen_after=0)  # a simulator's picture has no noise
+    with open_segmenter(settings) as segmenter:
+        model, inputs = description_of(segmenter), Inputs(node, settings.compressed)
+        # It waits, so that unreadable images do not end it. GroundKeeper gives it its ground.
+        stages = Stages(settings.changed(ground=None, wait=True), model)
+        stream = open_stream(segmenter, ImageSource(inputs.feed, settings.source_options), stages)
+        heard = " or ".join(inputs.topics)
+        if settings.ground:
+            heard += (
+                f", and {GroundKeeper(node, stream, settings.ground.keywords, inputs.topic).topic}"
+            )
+        publishers = Publishers(node, stream, inputs, settings)
+        running = f"Running {settings.model or model.name} on the {stream.health.device}"
+        log.info(
+            "%s. Listening to %s. Publishing %s.", running, heard, ", ".join(publishers.topics)
+        )
+        ended: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()
+        Attachment(stream, publishers, on_end=ended.put)
+        stream.start()
+        try:
+            failure = ended.get() or stream.error
+        finally:
+            begin_finishing()
+        if failure:
+            raise failure
 
 
 def _spin(executor: SingleThreadedExecutor, is_over: threading.Event) -> None:

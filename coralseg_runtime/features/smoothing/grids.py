@@ -7,9 +7,9 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from ..frame import Frame
-from ..imaging.axis import Axis
-from .grid import Grid
+from ...frames.frame import Frame
+from ...imaging.axis import Axis
+from ...imaging.grid import Grid
 
 _NEW_SHARE = 0.12  # of each frame in the running mean
 _MOST_CREDIT = 6  # frames in which another id must lead to replace a settled one

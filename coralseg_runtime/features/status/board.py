@@ -7,22 +7,20 @@ import time
 from abc import ABC, abstractmethod
 from typing import Sequence
 
-from ...results.result import Result
-from ...stream.core import StreamCore
-from ...stream.health import Health
-from ..base import Output
+from ...core.outputs import Output
+from ...core.result import Result
+from ...core.stream.base import StreamCore
+from ...core.stream.health import Health
 
 _REFRESH_S = 0.25
 _WEDGED_AFTER_S = 1.0  # only ends the pings; WatchdogSec says how long systemd then waits
 
 
 def status_text(health: Health, result: Result, is_brief: bool = False) -> str:
-    device = result.scene.device + (
-        " (fallback)" if result.scene.device == "cpu" and health.tpus else ""
-    )
+    device = result.device + (" (fallback)" if result.device == "cpu" and health.tpus else "")
     parts = [f"{health.fps:.1f} fps", device]
     if not is_brief:
-        parts.insert(1, f"{1000 * result.scene.age_s:.0f} ms")
+        parts.insert(1, f"{1000 * result.age_s:.0f} ms")
         parts.append(f"{health.frames} frames, {health.drops} dropped")
     return " | ".join(parts + ["obscured"] * result.obscured)
 
@@ -70,6 +68,8 @@ class StatusBoard(ABC):
 
 
 class _CameraStatus(Output):
+    is_in_step = True  # with the files, so that a wedged one ends the watchdog's pings
+
     def __init__(self, board: StatusBoard, stream: StreamCore) -> None:
         self._board, self._stream = board, stream
         self._next_at = 0.0

@@ -8,24 +8,26 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...core.pipeline import Pipeline, task_for
+from ...core.segmenter import recognise
 from ...engine.choice import open_engine
 from ...engine.leases import Requester
 from ...engine.options import EngineOptions
 from ...engine.runtime import usable_cores
 from ...errors import ModelError, UsageError
-from ...frame import Frame
-from ...graph.files import open_graph
-from ...graph.rewrites import keep_only
-from ...graph.structure import Graph, Layout, Op, read_graph
-from ...graph.writer import write_graph
-from ...labels.classes import Names, as_names
-from ...model.catalogue import KnownModel, catalogue, find_file
+from ...frames.frame import Frame
+from ...imaging.grid import Grid
+from ...model.catalogue import KnownModel, catalogue, fetch, find_file
 from ...model.description import Description
-from ...model.download import fetch
+from ...model.graph.files import open_graph
+from ...model.graph.rewrites import keep_only
+from ...model.graph.structure import Graph, Layout, Op, read_graph
+from ...model.graph.writer import write_graph
+from ...model.labels.classes import Names, as_names
 from ...model.loading import PathLike, load_model
-from ...pipeline import Pipeline
-from ...results.grid import Grid
+from ...model.plan import plans_for
 from .decoys import cluttered
+from .refining import glance
 
 TEACHABLE = ("deeplab-pascal", "deeplab-pascal-dm05")
 _INVOKE_TIMEOUT_S = 2.0
@@ -36,6 +38,7 @@ class Features(NamedTuple):
     size_hw: tuple[int, int]  # of the picture
     device: str
     decoys: np.ndarray  # (cells, 256), of things pasted on the picture
+    glance: np.ndarray  # at the picture itself
 
 
 class BaseModel:
@@ -48,7 +51,7 @@ class BaseModel:
         name = TEACHABLE[0] if model is None else os.fspath(model)
         if name in catalogue():  # before it is downloaded for nothing
             _teachable(name, catalogue()[name])
-        loaded = load_model(name, {}, device=device)
+        loaded = load_model(name, {}, device=device, recognise=recognise)
         known, whole = _teachable(name, loaded.known), loaded.description
         self.classes = whole.classes
         self.kept_ids = self.classes.ids_of(also) if as_names(also) else []
@@ -66,6 +69,7 @@ class BaseModel:
         )
         self.settings = cut.description.settings
         self._pipeline = Pipeline(cut.description, open_engine(cut, options))
+        self._task = task_for(plans_for(cut.description, optimize=False)[0])
         self._requester = Requester(may_queue=True, patience_s=0.0)
 
     def features(self, rgb: np.ndarray, with_decoys: bool = False) -> Features:
@@ -80,7 +84,8 @@ class BaseModel:
             cells = self.features(copy).grid.values
             # A cell that the thing left as it was would only contradict its label.
             decoys = cells[is_covered & (cells != clean).any(axis=2)]
-        return Features(scene.prediction, frame.size_hw, scene.device, decoys)
+        small = glance(self._task.prepare(frame)[0])
+        return Features(scene.prediction, frame.size_hw, scene.device, decoys, small)
 
     def close(self) -> None:
         self._pipeline.engine.close()

@@ -10,14 +10,14 @@ from typing import Iterable, Iterator, NamedTuple, Sequence
 import cv2
 import numpy as np
 
-from ...drawing.legend import draw_legend
 from ...imaging.fit import letterbox
+from ...imaging.legend import draw_legend
 from ...imaging.overlay import Tinting, count_classes
-from ...labels.classes import Classes
-from ...sources.pictures import read_picture
+from ...model.labels.classes import Classes
 from ...system.atomic import write_atomically
-from ..eval.labelled import UNLABELLED
+from ..labelled.labelled import UNLABELLED
 from .base_model import Features
+from .examples import Example
 from .fitting import TaughtHead, fit_present, labelled_classes
 from .lesson import Lesson
 
@@ -36,43 +36,49 @@ class Trial(NamedTuple):
     head: TaughtHead
 
 
-def held_out(lesson: Lesson) -> Iterator[Trial]:
+def folds(examples: Sequence[Example], names: Sequence[str]) -> Iterator[tuple[slice, TaughtHead]]:
     """Each head learns from all but one run of pictures: neighbouring frames are too alike."""
-    paths = list(lesson.examples)
     for fold in range(_FOLDS):
-        run = paths[fold * len(paths) // _FOLDS : (fold + 1) * len(paths) // _FOLDS]
-        rest = [example for path, example in lesson.examples.items() if path not in run]
-        tried = [path for path in run if path in lesson.features]
-        if tried and labelled_classes(rest, len(lesson.names)).any():
-            head = fit_present(rest, lesson.names)
-            yield from (Trial(path, lesson.features[path], head) for path in tried)
+        start, stop = (edge * len(examples) // _FOLDS for edge in (fold, fold + 1))
+        rest = [*examples[:start], *examples[stop:]]
+        if start < stop and labelled_classes(rest, len(names)).any():
+            yield slice(start, stop), fit_present(rest, names)
+
+
+def held_out(lesson: Lesson) -> Iterator[Trial]:
+    paths = list(lesson.examples)
+    for run, head in folds(list(lesson.examples.values()), lesson.names):
+        yield from (Trial(p, lesson.features[p], head) for p in paths[run] if p in lesson.features)
+
+
+def tally(truth: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """Rows of labelled pixels by id: where both have it, where either does, and truth's."""
+    mask = np.where(truth == UNLABELLED, truth, mask)
+    true, right = count_classes(truth), count_classes(np.where(truth == mask, mask, UNLABELLED))
+    return np.stack([right, true + count_classes(mask) - right, true])
+
+
+def iou_of(class_id: int, tallies: Iterable[np.ndarray], fewest: int = 1) -> float | None:
+    """None if too few of the pictures show the class."""
+    right, either, true = np.reshape([each[:, class_id] for each in tallies], (-1, 3)).T
+    return float(right.sum() / either.sum()) if np.count_nonzero(true) >= fewest else None
 
 
 def score(lesson: Lesson, trials: Iterable[Trial]) -> dict[str, float | None]:
     """Each class's IoU, or None where too few pictures show it."""
-    right, either, pictures = np.zeros((3, 256), np.int64)
-    unlabelled = 0
-    for path, features, head in trials:
-        truth, mask = lesson.mask(path), head.predict(features).mask(features.size_hw)
-        mask[truth == UNLABELLED] = UNLABELLED
-        true, agreed = (
-            count_classes(truth),
-            count_classes(np.where(truth == mask, mask, UNLABELLED)),
-        )
-        right += agreed
-        either += true + count_classes(mask) - agreed
-        pictures += true > 0
-        unlabelled += true[UNLABELLED]
-    ious = {
-        name: float(right[i] / either[i]) if pictures[i] >= FEWEST_PICTURES else None
-        for i, name in enumerate(lesson.names)
-    }
-    if unlabelled > either[:UNLABELLED].sum() and any(ious.values()):
-        log.warning("Most pixels are unlabelled. Only the others are scored, which flatters.")
+    tallies = [
+        tally(lesson.mask(path), head.predict(features).mask(features.size_hw))
+        for path, features, head in trials
+    ]
+    ious = {name: iou_of(i, tallies, FEWEST_PICTURES) for i, name in enumerate(lesson.names)}
+    if any(ious.values()):
+        _, either, true = np.sum(tallies, axis=0)
+        if true[UNLABELLED] > either[:UNLABELLED].sum():
+            log.warning("Most pixels are unlabelled. Only the others are scored, which flatters.")
     return ious
 
 
-def write_sheet(trials: Sequence[Trial], output: Path) -> None:
+def write_sheet(lesson: Lesson, trials: Sequence[Trial], output: Path) -> None:
     """The overlays of some of the pictures, from first to last. Raises OSError."""
     shown = trials[:: math.ceil(len(trials) / _MOST_DRAWN)]
     first_hw = shown[0].features.size_hw
@@ -81,7 +87,7 @@ def write_sheet(trials: Sequence[Trial], output: Path) -> None:
     sheet = np.zeros((rows * (height + _GAP), columns * (width + _GAP), 3), np.uint8)
     classes = Classes(shown[0].head.names, {})
     for n, (path, features, head) in enumerate(shown):
-        tinting = Tinting(read_picture(path), classes.palette, classes.foreground, 0.5)
+        tinting = Tinting(lesson.picture(path).image, classes.palette, classes.foreground, 0.5)
         overlay = head.predict(features).layers(features.size_hw, False, tinting).overlay
         assert overlay is not None
         top, left = n // _COLUMNS * (height + _GAP), n % _COLUMNS * (width + _GAP)

@@ -14,8 +14,8 @@ from typing import Iterator
 import cv2
 import numpy as np
 
+from ...frames.pictures import read_picture
 from ...model.catalogue import bundled_dir
-from ...sources.pictures import read_picture
 
 _SIDE = 513  # the model sees no more of the picture
 _CELL = 16

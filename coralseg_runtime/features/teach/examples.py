@@ -8,6 +8,7 @@ import numpy as np
 
 from ...imaging.axis import Axis
 from .base_model import Features
+from .refining import extremes_of
 
 _SAMPLES_A_SIDE = 513  # the model sees no more of the picture
 
@@ -16,6 +17,7 @@ class Example(NamedTuple):
     cells: np.ndarray  # uint8 (cells, 256)
     shares: np.ndarray  # float32 (cells, classes); all 0 where nothing is labelled
     decoys: np.ndarray  # more cells, all of them background
+    extremes: np.ndarray  # of each cell's looks
 
     @classmethod
     def of(cls, features: Features, mask: np.ndarray, count: int) -> Example:
@@ -28,7 +30,8 @@ class Example(NamedTuple):
         shares = np.zeros((height, width, count), np.float32)
         for class_id in np.flatnonzero(np.bincount(sampled.ravel())[:count]):
             shares[..., class_id] = row_weights.T @ (sampled == class_id) @ column_weights
-        return cls(grid.values.reshape(-1, depth), shares.reshape(-1, count), features.decoys)
+        cells, extremes = grid.values.reshape(-1, depth), extremes_of(features.glance)
+        return cls(cells, shares.reshape(-1, count), features.decoys, extremes)
 
     def thinned(self, count: int, random: np.random.RandomState) -> Example:
         """About `count` of its cells. Those of rare classes are likelier, and weigh less for it."""
@@ -38,7 +41,8 @@ class Example(NamedTuple):
         rarity = (kinds / np.sqrt(np.maximum(kinds.sum(axis=0), 1))).max(axis=1)
         chance = np.minimum(rarity * count / rarity.sum(), 1).astype(np.float32)
         kept = random.random_sample(len(chance)) < chance
-        return Example(self.cells[kept], self.shares[kept] / chance[kept, None], self.decoys)
+        shares = self.shares[kept] / chance[kept, None]
+        return Example(self.cells[kept], shares, self.decoys, self.extremes[kept])
 
 
 def _samples(axis: Axis, pixels: int, cells: int) -> tuple[np.ndarray, np.ndarray]:

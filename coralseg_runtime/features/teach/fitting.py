@@ -8,11 +8,12 @@ from typing import Sequence
 import numpy as np
 
 from ...errors import InputError
-from ...results.grid import Grid
-from ..eval.ground_truth import HARD_EDGES
+from ...imaging.grid import Grid
+from ..labelled.ground_truth import HARD_EDGES
 from .base_model import Features
 from .examples import Example
 from .gate import Gate, fit_gate
+from .refining import is_plain, limits_for, refined
 from .regression import regress, softmax
 
 MOST_TAUGHT = 32  # each gate adds to every frame's work
@@ -23,7 +24,10 @@ _LIKELY, _SURE = 0.8, 0.9
 _GUESS_WEIGHT = 0.1  # against a cell that is labelled
 _NEVER = -100.0  # the score of a class with no examples
 _MOST_DECOYS = 4000
-_DECOY_WEIGHT = 0.25  # against all that is labelled; more would cost the taught classes' edges
+_DECOY_WEIGHT = 0.05  # against all that is labelled; more would cost the taught classes' edges
+_SURFACE = 0.1  # of the pictures: a class that covers more is one
+# Refining takes odd things out of a plain one, so its gate may be wider and its score higher.
+_PLAIN_WIDER, _PLAIN_HIGHER = 1.6, 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +38,7 @@ class TaughtHead:
     weights: np.ndarray  # (classes, features)
     biases: np.ndarray
     gates: tuple[Gate, ...]  # from class 1 on
+    limits: np.ndarray  # see `refined`
 
     def predict(self, features: Features) -> Grid:
         """What the saved model gives, but for its rounding."""
@@ -44,7 +49,8 @@ class TaughtHead:
             likeness = GATE_SLOPE * (1 - (offsets**2).sum(axis=2))
             scores[..., class_id] = np.minimum(scores[..., class_id], likeness)
         values = np.clip(np.rint(scores / SCORE_STEP) + SCORE_ZERO, 0, 255).astype(np.uint8)
-        return replace(features.grid, values=values, scale=SCORE_STEP, zero_point=SCORE_ZERO)
+        grid = replace(features.grid, values=values, scale=SCORE_STEP, zero_point=SCORE_ZERO)
+        return refined(grid, features.glance, self.limits) if self.limits.any() else grid
 
 
 def fit(examples: Sequence[Example], names: Sequence[str]) -> TaughtHead:
@@ -85,7 +91,7 @@ def labelled_classes(examples: Sequence[Example], count: int) -> np.ndarray:
 def fit_present(examples: Sequence[Example], names: Sequence[str]) -> TaughtHead:
     """At least one class must have pixels. One that has none is never chosen."""
     joined = Example(*map(np.concatenate, zip(*examples)))
-    cells, shares, decoys = joined.thinned(MOST_CELLS, np.random.RandomState(0))
+    cells, shares, decoys, extremes = joined.thinned(MOST_CELLS, np.random.RandomState(0))
     decoys = decoys[:: 1 + len(decoys) // _MOST_DECOYS]
     weights, biases = _fit_layer(cells, shares, decoys)
     is_unlabelled = ~shares.any(axis=1, keepdims=True)
@@ -93,12 +99,20 @@ def fit_present(examples: Sequence[Example], names: Sequence[str]) -> TaughtHead
         guesses = is_unlabelled & (softmax(cells @ weights.T + biases) > _LIKELY)
         weights, biases = _fit_layer(cells, shares + _GUESS_WEIGHT * guesses, decoys)
     probabilities = softmax(cells @ weights.T + biases)
-    gates = []
+    choices = probabilities.argmax(axis=1)
+    gates, limits = [], np.zeros((len(names), 2, 4), np.uint8)
     for class_id in range(1, len(names)):
-        own = _cells_of(class_id, shares, probabilities)
-        others = ~own & (probabilities.argmax(axis=1) != class_id)
-        gates.append(fit_gate(cells[own], cells[others], decoys))
-    return TaughtHead(tuple(names), weights - weights[0], biases - biases[0], tuple(gates))
+        own, is_chosen = _cells_of(class_id, shares, probabilities), choices == class_id
+        gate = fit_gate(cells[own], cells[~own & ~is_chosen], decoys)
+        # At its edge, a cell also has the looks of what lies beside it.
+        is_inside = own & (shares.sum(axis=1) - shares[:, class_id] < 0.01)
+        if is_chosen.mean() > _SURFACE and is_inside.mean() > _SURFACE / 4:
+            limits[class_id] = limits_for(extremes[is_inside])
+        if limits[class_id].any() and is_plain(limits[class_id]):
+            gate = gate._replace(directions=gate.directions / _PLAIN_WIDER)
+            biases[class_id] += _PLAIN_HIGHER
+        gates.append(gate)
+    return TaughtHead(tuple(names), weights - weights[0], biases - biases[0], tuple(gates), limits)
 
 
 def _fit_layer(

@@ -11,13 +11,14 @@ from typing import Any, Sequence
 
 import numpy as np
 
-from ...graph.rewrites import keep_only
-from ...graph.structure import Graph, Op, Operator, Tensor
+from ...model.graph.rewrites import keep_only
+from ...model.graph.structure import Graph, Op, Operator, Tensor
+from ...model.settings import TAUGHT_OUTPUT
+from . import LIMITS
 from .base_model import features_index
 from .fitting import GATE_SLOPE, SCORE_STEP, SCORE_ZERO, TaughtHead
 from .gate import RANK
 
-OUTPUT_NAME = "coralseg/taught"  # also how a file that was taught is known
 # A step and a zero point for each kind of tensor. An offset beyond 1 closes a gate by itself.
 _SCORES, _OFFSETS, _SQUARES = (SCORE_STEP, SCORE_ZERO), (0.011, 128), (2 / 255, 0)
 _HIGHEST_SCORE = SCORE_STEP * (255 - SCORE_ZERO)
@@ -42,10 +43,15 @@ def with_head(base: Graph, head: TaughtHead, kept_ids: Sequence[int]) -> Graph:
     tensors, (enlarged,), (ids,) = layers.tensors, resize.outputs, argmax.outputs
     shape = (*tensors[enlarged].shape[:3], layers.channels(scores))
     tensors[enlarged] = replace(tensors[scores], name=tensors[enlarged].name, shape=shape)
-    tensors[ids] = replace(tensors[ids], name=OUTPUT_NAME)
+    tensors[ids] = replace(tensors[ids], name=TAUGHT_OUTPUT)
     tail = replace(resize, inputs=(scores, resize.inputs[1])), argmax
     graph = replace(base, tensors=tuple(tensors), operators=(*body, *layers.operators, *tail))
-    return keep_only(graph, [ids])
+    graph = keep_only(graph, [ids])
+    if not head.limits.any():
+        return graph
+    limits = np.pad(head.limits, [(0, len(kept_ids)), (0, 0), (0, 0)])
+    constant = Tensor(LIMITS, limits.shape, "uint8", data=limits)
+    return replace(graph, tensors=(*graph.tensors, constant))
 
 
 def _taught_scores(layers: _Extension, features: int, head: TaughtHead) -> int:
@@ -120,5 +126,5 @@ class _Extension:
         return self._add(Tensor("", data.shape, data.dtype.name, (step,), (zero,), data=data))
 
     def _add(self, tensor: Tensor) -> int:
-        self.tensors.append(replace(tensor, name=f"{OUTPUT_NAME}_{len(self.tensors)}"))
+        self.tensors.append(replace(tensor, name=f"{TAUGHT_OUTPUT}_{len(self.tensors)}"))
         return len(self.tensors) - 1

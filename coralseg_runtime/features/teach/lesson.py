@@ -11,9 +11,12 @@ import numpy as np
 from tqdm import tqdm
 
 from ...errors import InputError, UsageError
-from ...labels.classes import Classes, Names, as_names
-from ..eval.class_names import listed
-from ..eval.labelled import UNLABELLED, LabelledPictures
+from ...frames.frame import Frame
+from ...frames.options import Crop
+from ...frames.view import as_upright
+from ...model.labels.classes import Classes, Names, as_names
+from ..labelled.class_names import listed
+from ..labelled.labelled import UNLABELLED, Labelled, LabelledPictures
 from .base_model import BaseModel, Features
 from .examples import Example
 from .fitting import MOST_CELLS, check_count
@@ -21,6 +24,7 @@ from .fitting import MOST_CELLS, check_count
 log = logging.getLogger("coralseg")
 
 _MOST_TRIED = 40  # pictures that get decoys, and on which the result is tried
+_TRIED_A_CLASS = (3, 8)  # the fewest and the most for which more pictures are tried
 _FEWEST_CELLS = 20  # of a picture, however many there are
 
 
@@ -30,6 +34,7 @@ class Lesson:
     taught_ids: list[int]  # as the labels number them
     examples: dict[Path, Example]
     features: dict[Path, Features]  # whole, of the pictures to try the result on
+    crop: Crop | None
 
     @property
     def names(self) -> list[str]:
@@ -37,10 +42,13 @@ class Lesson:
 
     def mask(self, path: Path) -> np.ndarray:
         """With the ids of `names`."""
+        return _renumbering(self.taught_ids)[self.picture(path).mask]
+
+    def picture(self, path: Path) -> Labelled:
         labelled = self.pictures.read(path)
         if labelled is None:
             raise InputError(f"{path} changed while it was read. Run the command again.")
-        return _renumbering(self.taught_ids)[labelled.mask]
+        return _cropped(labelled, self.crop)
 
 
 def chosen_ids(classes: Classes, chosen: Names) -> list[int]:
@@ -61,21 +69,29 @@ def chosen_ids(classes: Classes, chosen: Names) -> list[int]:
     return ids
 
 
-def read_lesson(base: BaseModel, pictures: LabelledPictures, chosen: list[int]) -> Lesson:
+def read_lesson(
+    base: BaseModel, pictures: LabelledPictures, chosen: list[int], crop: Crop | None = None
+) -> Lesson:
     """With none `chosen`, every class that has pixels is taught."""
     classes = pictures.classes
     ids = chosen or [i for i in classes.foreground if i < len(classes.names)]
     renumbering, is_seen = _renumbering(ids), np.zeros(len(ids), bool)
     tried_every = math.ceil(len(pictures) / _MOST_TRIED)
+    shown, tried = np.zeros((2, UNLABELLED), int)  # how many pictures of each class
     cells_each = max(_FEWEST_CELLS, MOST_CELLS // len(pictures))
     examples: dict[Path, Example] = {}
     kept: dict[Path, Features] = {}
     random = np.random.RandomState(0)
-    for path, image, mask in tqdm(pictures, unit=" pictures", leave=False, disable=None):
+    for labelled in tqdm(pictures, unit=" pictures", leave=False, disable=None):
+        path, image, mask = _cropped(labelled, crop)
         if (mask == UNLABELLED).all():  # its guesses would widen the gates, with nothing to check
             log.warning("Nothing is labelled in %s, so it is left out.", path.name)
             continue
-        is_tried = len(examples) % tried_every == 0
+        # A class may miss every sampled picture, as it does in every second one.
+        shows = np.bincount(renumbering[mask[::4, ::4]].ravel(), minlength=256)[:UNLABELLED] > 0
+        is_owed = shows & (tried < np.clip(shown // tried_every, *_TRIED_A_CLASS))
+        is_tried = len(examples) % tried_every == 0 or bool(is_owed.any())
+        shown, tried = shown + shows, tried + (shows & is_tried)
         features = base.features(image, with_decoys=is_tried)
         example = Example.of(features, renumbering[mask], 1 + len(ids))
         examples[path] = example.thinned(cells_each, random)
@@ -89,7 +105,7 @@ def read_lesson(base: BaseModel, pictures: LabelledPictures, chosen: list[int]) 
             "and the classes count from 1."
         )
     if chosen or is_seen.all():
-        return Lesson(pictures, ids, examples, kept)
+        return Lesson(pictures, ids, examples, kept, crop)
 
     unseen = (i for i, seen in zip(ids, is_seen) if not seen)
     absent = [classes.names[i] for i in unseen if classes.names[i] != f"class {i}"]
@@ -97,7 +113,16 @@ def read_lesson(base: BaseModel, pictures: LabelledPictures, chosen: list[int]) 
         log.warning("No pixel is labelled as these, so they are not taught: %s.", listed(absent))
     columns = np.append(True, is_seen)
     examples = {path: e._replace(shares=e.shares[:, columns]) for path, e in examples.items()}
-    return Lesson(pictures, [i for i, seen in zip(ids, is_seen) if seen], examples, kept)
+    return Lesson(pictures, [i for i, seen in zip(ids, is_seen) if seen], examples, kept, crop)
+
+
+def _cropped(labelled: Labelled, crop: Crop | None) -> Labelled:
+    """To the very pixels that a run keeps."""
+    image, mask = (
+        as_upright(Frame(each, "rgb", 0, 0.0), "rgb", crop=crop).image
+        for each in (labelled.image, labelled.mask)
+    )
+    return labelled._replace(image=image, mask=mask)
 
 
 def _renumbering(taught_ids: list[int]) -> np.ndarray:

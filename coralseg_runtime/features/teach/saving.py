@@ -1,29 +1,44 @@
-"""Writes a taught model's three files: all of them or none, and never over another's model."""
+"""Writes a taught model's three files, keeps those that they replace, and spares other models."""
 
 from __future__ import annotations
 
 import json
 import os
 import re
-import tempfile
+import shutil
+import zlib
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple, Sequence
+from typing import Any, NamedTuple, Sequence
 
-from ...errors import ModelError, OutputError, UsageError
-from ...graph.files import open_graph
-from ...graph.writer import write_graph
-from ...labels.entry import plain
-from ...model.settings import FORMAT_VERSION, settings_path
+from ...errors import CoralSegError, OutputError, UsageError
+from ...model.graph.files import open_graph
+from ...model.graph.structure import Graph
+from ...model.graph.writer import write_graph
+from ...model.labels.entry import plain
+from ...model.settings import FORMAT_VERSION, TAUGHT_OUTPUT, settings_path
 from ...system.atomic import write_atomically
+from ...system.text_files import read_text
 from .base_model import BaseModel
 from .fitting import TaughtHead
-from .head_graph import OUTPUT_NAME, with_head
+from .head_graph import with_head
+
+_OWN_ENDINGS = (".tflite", ".coralseg.json", ".partial")
 
 
 class ModelFiles(NamedTuple):
     compiled: Path
     plain: Path
     settings: Path
+
+    @property
+    def earlier(self) -> Path:
+        """The folder that keeps the model which these files replaced."""
+        return self.plain.with_suffix(".earlier")
+
+    @property
+    def painted(self) -> Path:
+        return self.plain.with_suffix(".painted")
 
 
 def files_of(output: Path) -> ModelFiles:
@@ -39,8 +54,9 @@ def check_output(output: Path) -> None:
     """Raises UsageError if the files cannot be written, or would replace another model."""
     files = files_of(output)
     models = [path for path in (files.compiled, files.plain) if os.path.lexists(path)]
-    foreign = [path for path in models if not _was_taught(path)]
-    if os.path.lexists(files.settings) and not (models and files.settings.is_file()):
+    foreign = [path for path in models if not _stamp_of(path)]
+    is_ours = (models and files.settings.is_file()) or _stamp_of(files.settings)
+    if os.path.lexists(files.settings) and not is_ours:
         foreign.append(files.settings)
     if foreign:
         raise UsageError(
@@ -73,17 +89,18 @@ def save(
     """`colors` has one for each of the head's classes."""
     check_output(output)
     files = files_of(output)
-    contents = [
-        write_graph(with_head(graph, head, base.kept_ids)) for graph in (base.compiled, base.plain)
-    ]
-    contents.append(_settings_text(base, head, colors).encode())
+    settings = _settings(base, head)
+    # Each file bears this stamp, so one that is left from other classes is refused at load.
+    stamp = f"{TAUGHT_OUTPUT}/{zlib.crc32(json.dumps(settings).encode()):08x}"
+    settings["output_tensor"] = stamp
+    if colors is not None:
+        kept = base.classes.palette[base.kept_ids]
+        settings["palette"] = ["#" + bytes(map(int, color)).hex() for color in (*colors, *kept)]
+    graphs = (with_head(graph, head, base.kept_ids) for graph in (base.compiled, base.plain))
+    contents = [write_graph(_stamped(graph, stamp)) for graph in graphs]
+    contents.append((json.dumps(settings, indent=2, ensure_ascii=False) + "\n").encode())
     try:
-        files.plain.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".coralseg-", dir=files.plain.parent) as ready:
-            for path, content in zip(files, contents):
-                write_atomically(Path(ready, path.name), content, durable=True)
-            for path in files:
-                Path(ready, path.name).replace(path)
+        _write(files, dict(zip(files, contents)))
     except OSError as error:
         raise OutputError(
             f"Cannot write {files.compiled}: {error.strerror}. Free some space, or give --output "
@@ -92,28 +109,56 @@ def save(
     return files
 
 
-def _settings_text(
-    base: BaseModel, head: TaughtHead, colors: Sequence[Sequence[int]] | None
-) -> str:
+def _write(files: ModelFiles, contents: dict[Path, bytes]) -> None:
+    """Nothing is replaced until all is on the disk, so a full one changes nothing."""
+    ready = files.plain.with_name(f".{files.plain.stem}.saving")
+    shutil.rmtree(ready, ignore_errors=True)
+    for left in ready.parent.glob(".coralseg-????????"):  # where an older release was killed
+        if all(path.name.endswith(_OWN_ENDINGS) for path in left.glob("*")):
+            shutil.rmtree(left, ignore_errors=True)
+    try:
+        for path, content in contents.items():
+            write_atomically(ready / path.name, content, durable=True)
+        old = {path: path.read_bytes() for path in files if path.exists()}
+        is_one_model = len({_stamp_of(path) for path in old} - {None}) == 1
+        if is_one_model and set(old) != {files.settings} and old != contents:
+            for path, content in old.items():
+                write_atomically(ready / "earlier" / path.name, content, durable=True)
+            files.earlier.mkdir(exist_ok=True)
+            for path in old:
+                (ready / "earlier" / path.name).replace(files.earlier / path.name)
+        for path in reversed(files):  # the settings first, so that no model lacks its names
+            (ready / path.name).replace(path)
+    finally:
+        shutil.rmtree(ready, ignore_errors=True)
+
+
+def _stamped(graph: Graph, stamp: str) -> Graph:
+    tensors = list(graph.tensors)
+    tensors[graph.outputs[0]] = replace(tensors[graph.outputs[0]], name=stamp)
+    return replace(graph, tensors=tuple(tensors))
+
+
+def _settings(base: BaseModel, head: TaughtHead) -> dict[str, Any]:
     used = base.settings
-    settings = {
+    return {
         "version": FORMAT_VERSION,
         # On its own, a name such as "#ff0000" would be read as a colour.
         "labels": [n if n[0].isalpha() else {"name": n} for n in all_names(base, head.names)],
         "normalize": used.normalize,
         "channel_order": used.channel_order,
         "fit": used.fit,
-        "output_tensor": OUTPUT_NAME,
     }
-    if colors is not None:
-        kept = base.classes.palette[base.kept_ids]
-        settings["palette"] = ["#" + bytes(map(int, color)).hex() for color in (*colors, *kept)]
-    return json.dumps(settings, indent=2, ensure_ascii=False) + "\n"
 
 
-def _was_taught(path: Path) -> bool:
+def _stamp_of(path: Path) -> str | None:
+    """None unless teaching made the file."""
     try:
-        graph = open_graph(path)
-    except ModelError:
-        return False
-    return graph.tensors[graph.outputs[0]].name == OUTPUT_NAME
+        if path.suffix == ".json":
+            name = str(json.loads(read_text(path, "settings file"))["output_tensor"])
+        else:
+            graph = open_graph(path)
+            name = graph.tensors[graph.outputs[0]].name
+    except (CoralSegError, ValueError, LookupError, TypeError):
+        return None
+    return name if name.startswith(TAUGHT_OUTPUT) else None

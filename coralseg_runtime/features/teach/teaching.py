@@ -5,12 +5,13 @@ from __future__ import annotations
 import logging
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Sequence
 
 from ...errors import OutputError, UsageError
-from ...labels.classes import Names
+from ...frames.options import checked_crop
+from ...model.labels.classes import Names
 from ...model.loading import PathLike
-from ..eval.labelled import read_labelled
+from ..labelled.labelled import read_labelled
 from .base_model import BaseModel
 from .checking import FEWEST_PICTURES, Trial, held_out, score, write_sheet
 from .fitting import fit
@@ -45,6 +46,7 @@ def teach(
     model: PathLike | None = None,
     device: str = "auto",
     sheet: PathLike | None = None,
+    crop: Sequence[float] | None = None,
 ) -> TaughtModel:
     """Learn classes from labelled pictures. The arguments are the flags of `coralseg teach`.
 
@@ -56,6 +58,7 @@ def teach(
     """
     images, masks, output = (Path(path).expanduser() for path in (images, masks, output))
     sheet = Path(sheet).expanduser() if sheet else None
+    part = checked_crop(crop)
     check_output(output)
     pictures = read_labelled(images, masks, labels)
     chosen = chosen_ids(pictures.classes, () if classes is None else classes)
@@ -63,7 +66,7 @@ def teach(
         _check_sheet(sheet, images, masks)
     with BaseModel(model, device, () if also is None else also) as base:
         log.info("Reading %d labelled pictures.", len(pictures))
-        lesson = read_lesson(base, pictures, chosen)
+        lesson = read_lesson(base, pictures, chosen, part)
     names = all_names(base, lesson.names)
 
     log.info("Learning %s.", ", ".join(lesson.names))
@@ -75,7 +78,8 @@ def teach(
     ious = score(lesson, trials)
     if sheet:
         try:
-            write_sheet(trials or [Trial(*each, head) for each in lesson.features.items()], sheet)
+            shown = trials or [Trial(*each, head) for each in lesson.features.items()]
+            write_sheet(lesson, shown, sheet)
         except OSError as error:
             raise OutputError(f"Cannot write {sheet}: {error.strerror}. Check the path.") from None
     files = save(base, head, output)

@@ -12,16 +12,16 @@ from typing import Iterator
 import cv2
 import numpy as np
 
-from ..errors import InputError, OutputError, SourceError
-from ..frame import Frame
-from ..system.ffmpeg import find_ffmpeg
-from ..system.memory import check_fits, reporting_memory
-from .base import FileSource
-from .camera_mode import format_of
-from .formats import stated_bytes
-from .jpeg import JPEG, JpegFrame
-from .pace import Pace
-from .view import as_upright
+from ...errors import InputError, OutputError, SourceError
+from ...frames.base import FileSource
+from ...frames.camera_mode import format_of
+from ...frames.formats import stated_bytes
+from ...frames.frame import Frame
+from ...frames.jpeg import JPEG, JpegFrame
+from ...frames.pace import Pace
+from ...frames.view import as_upright
+from ...system.ffmpeg import find_ffmpeg
+from ...system.memory import check_fits, reporting_memory
 
 _CONVERT = "convert it with `ffmpeg -i IN -c:v libx264 OUT.mp4`."
 _DEFAULT_FPS = 25.0
@@ -117,7 +117,10 @@ class Video(FileSource):
         return ok and JpegFrame(packet.tobytes(), 0.0).size_hw == self._size_hw
 
     def _is_cut_short(self) -> bool:
-        return self._path.is_file() and (stated_bytes(self._path) or 0) > self._path.stat().st_size
+        path = self._path
+        return path.is_file() and (
+            (stated_bytes(path) or 0) > path.stat().st_size or _ends_inside_a_packet(path)
+        )
 
     def _ended_in_damage(self, position_s: float) -> bool:
         """A broken download can have its full length, and zeros where the rest should be."""
@@ -149,3 +152,15 @@ class Video(FileSource):
             "it is damaged, holds only sound, or has a codec that is not supported. "
             f"If it plays, {_CONVERT}"
         )
+
+
+def _ends_inside_a_packet(path: Path) -> bool:
+    """MPEG-TS states no length, but all its packets have one size, and a G at the same place."""
+    length = path.stat().st_size
+    with path.open("rb") as file:
+        head = file.read(1000)
+        for size, mark_at in ((188, 0), (192, 4)):  # the second is a camcorder's
+            if head[mark_at::size].startswith(b"GGGGG"):
+                file.seek(length - length % size + mark_at)
+                return file.read(1) == b"G"
+    return False

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import hmac
 import ipaddress
+import os
 import re
 import secrets
 import socket
+from pathlib import Path
 from typing import NamedTuple
 
 from ...errors import OutputError, UsageError
+from ...system.atomic import replacing
 
 DEFAULT_PORT = 8080
 
@@ -78,7 +81,33 @@ def listen(address: str | None, token: str | None) -> Access:
         ) from None
     if token or _is_loopback(listener.getsockname()[0]):
         return Access(listener, token, False)
-    return Access(listener, secrets.token_urlsafe(18), True)
+    try:
+        return Access(listener, *_own_token(int(port)))
+    except OutputError:
+        listener.close()
+        raise
+
+
+def _own_token(port: int) -> tuple[str, bool]:
+    """And whether it is new. A service keeps it, so that a restart locks no viewer out."""
+    token = secrets.token_urlsafe(18)
+    folder = os.environ.get("STATE_DIRECTORY", "").partition(":")[0]  # set by systemd
+    if not folder:
+        return token, True
+    path = Path(folder, f"token-{port}")
+    try:
+        kept = path.read_text("utf-8-sig", "replace").strip() if path.exists() else ""
+        if kept:
+            return kept, False
+        with replacing(path, durable=True) as partial:
+            partial.touch(0o600)
+            partial.write_text(token + "\n")
+    except OSError as error:
+        raise OutputError(
+            f"Cannot keep the preview's token in {path}: {error.strerror}. "
+            "Correct that, or set CORALSEG_TOKEN."
+        ) from None
+    return token, True
 
 
 def _comparable(token: str) -> bytes:

@@ -8,7 +8,7 @@ import hashlib
 import logging
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, Iterable
 
 from aiohttp import web
 
@@ -18,8 +18,12 @@ from .access import Access
 
 log = logging.getLogger("coralseg")
 
-_PREVIEW, _COMMON = Path(__file__).parent / "static", Path(__file__).parent / "common"
+_COMMON = Path(__file__).parent / "common"
 _PAGE_FILE_TYPES = {".css": "text/css", ".js": "text/javascript"}
+_PART_LINKS = {
+    "part.css": '<link rel="stylesheet" href="{}/part.css">\n',
+    "part.js": '<script type="module" src="{}/part.js"></script>\n',
+}
 _SAME_ERROR_S = 60.0  # a page retries every second, which must not fill the log
 _HEADERS = {
     "Cache-Control": "no-store",
@@ -29,10 +33,13 @@ _HEADERS = {
 }
 
 
-def guarded_application(access: Access, page: Path = _PREVIEW, **options: Any) -> web.Application:
-    """`page` is a folder with main.html, page.css and page.js. Its files hold nothing of the
-    user's, and so need no token. `options` are those of `web.Application`."""
-    files = _page_files(page)
+def guarded_application(
+    access: Access, page: Path, parts: Iterable[Path] = (), **options: Any
+) -> web.Application:
+    """`page` is a folder with main.html, page.css and page.js, and `parts` are features' folders
+    for it. Their files hold nothing of the user's, and so need no token. `options` are those of
+    `web.Application`."""
+    files = _page_files(page, parts)
     page_headers = {"Content-Security-Policy": _content_policy(files["/"][0])}
     failures = LogOnce(_SAME_ERROR_S)
 
@@ -87,15 +94,25 @@ def has_token(access: Access, request: web.Request) -> bool:
     return access.allows_token(request.query.get("token", "")) or access.allows_token(bearer)
 
 
-def _page_files(page: Path) -> dict[str, tuple[bytes, str]]:
+def _page_files(page: Path, parts: Iterable[Path]) -> dict[str, tuple[bytes, str]]:
     """The content and type at each path. The common frame, with the token's form, goes around."""
+    html, folders = (page / "main.html").read_bytes(), [("", _COMMON), ("", page)]
+    for folder in parts:
+        name = folder.parent.name
+        folders.append((f"/{name}", folder))
+        links = [
+            link.format(name) for file, link in _PART_LINKS.items() if (folder / file).exists()
+        ]
+        part = (folder / "part.html").read_bytes() + "".join(links).encode()
+        html = html.replace(b"<!-- parts -->", part + b"<!-- parts -->")
     files = {
-        f"/{path.name}": (path.read_bytes(), _PAGE_FILE_TYPES[path.suffix])
-        for path in (*_COMMON.iterdir(), *page.iterdir())
+        f"{prefix}/{path.name}": (path.read_bytes(), _PAGE_FILE_TYPES[path.suffix])
+        for prefix, folder in folders
+        for path in folder.iterdir()
         if path.suffix in _PAGE_FILE_TYPES
     }
-    frame, main = (_COMMON / "frame.html").read_bytes(), (page / "main.html").read_bytes()
-    return {**files, "/": (frame.replace(b"<!-- main.html -->", main), "text/html")}
+    frame = (_COMMON / "frame.html").read_bytes()
+    return {**files, "/": (frame.replace(b"<!-- main.html -->", html), "text/html")}
 
 
 def _is_from_another_site(request: web.Request) -> bool:

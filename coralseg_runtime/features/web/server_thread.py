@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import logging
+import socket
 import sys
 import threading
 from functools import partial
@@ -48,6 +50,8 @@ class ServerThread:
             self.loop.call_soon_threadsafe(self.loop.stop)
             self._thread.join()
             self.loop.close()
+            with contextlib.suppress(OSError):  # a child that is being forked would keep the port
+                self._access.listener.shutdown(socket.SHUT_RDWR)
             self._access.listener.close()
 
     async def _start(self, application: web.Application) -> None:

@@ -8,16 +8,19 @@ import os
 import shutil
 import subprocess
 import threading
+from typing import Any
 
 import cv2
 import numpy as np
 
-from ..errors import OutputError, Stopped
-from ..imaging.fit import letterbox
-from ..results.result import Result
-from ..stream.health import Health
-from ..system.child import Child
-from .base import Output, Painter, blind_card
+from ...core.outputs import Output, Outputs
+from ...core.overlay import Painter, blind_card
+from ...core.result import Result
+from ...core.settings import Run
+from ...core.stream.health import Health
+from ...errors import OutputError, Stopped
+from ...imaging.fit import letterbox
+from ...system.child import Child
 
 log = logging.getLogger("coralseg")
 
@@ -25,12 +28,36 @@ _LARGEST_HW = (1080, 1920)
 _USE_SERVE = "Use --serve to watch in a browser."
 
 
-def why_no_window() -> str | None:
+def _why_no_window() -> str | None:
     if not (os.environ.get("WAYLAND_DISPLAY") or os.environ.get("DISPLAY")):
         return f"There is no screen: neither DISPLAY nor WAYLAND_DISPLAY is set. {_USE_SERVE}"
     if not shutil.which("gst-launch-1.0"):
         return f"A window needs gstreamer1.0-tools and gstreamer1.0-x. {_USE_SERVE}"
     return None
+
+
+class Windows(Outputs):
+    def __init__(self, run: Run, by_default: bool) -> None:
+        obstacle = _why_no_window()
+        if obstacle and not by_default:
+            raise OutputError(obstacle)
+        self._windows = [
+            [Display(paint, camera.display)]
+            if not obstacle and (camera.display or by_default)
+            else []
+            for camera, paint in zip(run.cameras, run.painters)
+        ]
+
+    def open(self, streams: list[Any]) -> list[list[Any]]:
+        return self._windows
+
+    def linger(self) -> None:
+        log.info("Close the window or press Ctrl-C to finish.")
+        next(filter(None, self._windows))[0].wait_until_closed()
+
+    def close(self) -> None:
+        for (window,) in filter(None, self._windows):
+            window.remove()
 
 
 class Display(Output):

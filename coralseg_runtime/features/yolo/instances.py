@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from typing import Sequence
+from functools import partial
+from typing import Callable, Sequence
 
 import cv2
 import numpy as np
 
-from ..imaging.axis import Axis
-from .prediction import Instance, Prediction
+from ...imaging.axis import Axis
+from ...imaging.prediction import Instance, Prediction
 
 # When two masks are of one object. Within a class, one is mostly inside the other, and not so much
 # smaller that it may be a child in someone's arms.
@@ -60,6 +61,9 @@ class Detections(Prediction):
         if 0 in ids:
             values += 1 - _paint(instances, "score", np.zeros(size_hw, np.float32))
         return values
+
+    def rough(self, size_hw: tuple[int, int], side: int) -> Callable[[Sequence[int]], np.ndarray]:
+        return partial(_in_boxes, self.boxes / (size_hw[::-1] * 2), self.class_ids, side)
 
     def _patch(self, box: Sequence[int], weights: np.ndarray) -> np.ndarray:
         left, top, right, bottom = box
@@ -156,3 +160,13 @@ def _paint(instances: list[Instance], value: str, canvas: np.ndarray) -> np.ndar
         filled = np.full(instance.patch.shape, getattr(instance, value), canvas.dtype)
         cv2.copyTo(filled, instance.patch.view(np.uint8), canvas[top:bottom, left:right])
     return canvas
+
+
+def _in_boxes(
+    shares: np.ndarray, class_ids: np.ndarray, side: int, ids: Sequence[int]
+) -> np.ndarray:
+    cells, boxes = np.zeros((side, side), bool), np.clip(shares * side, 0, side).astype(int)
+    for (left, top, right, bottom), class_id in zip(boxes.tolist(), class_ids.tolist()):
+        if class_id in ids:
+            cells[top : bottom + 1, left : right + 1] = True
+    return cells

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ..errors import ModelError
-from ..graph.structure import Graph, Layout, Op, Tensor
-from ..labels.classes import MOST_CLASSES
-from .signature import calibrated, classes_of_argmax
+from ...errors import ModelError
+from ...model.graph.structure import Graph, Layout, Op, Tensor
+from ...model.labels.classes import MOST_CLASSES
+from ...model.signature import calibrated, classes_of_argmax
 
 # What a candidate holds before its weights.
 V8 = "v8"  # cx, cy, w, h, a score for each class

@@ -5,15 +5,15 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from ..errors import ModelError
-from ..imaging.axis import Axis
-from ..imaging.fit import Placement
-from ..labels.classes import MOST_CLASSES
-from ..model.plan import Plan
-from ..model.yolo import MOST_INSTANCES, SELECTED, V5, Head
-from ..results.instances import Detections
-from ..system.log_once import LogOnce
-from .base import Task
+from ...core.task import Task
+from ...errors import ModelError
+from ...imaging.axis import Axis
+from ...imaging.fit import Placement
+from ...model.labels.classes import MOST_CLASSES
+from ...model.plan import Plan
+from ...system.log_once import LogOnce
+from .instances import Detections
+from .layout import MOST_INSTANCES, SELECTED, V5, Head
 
 _LARGEST_SHARE = 4  # a box with a larger number is in pixels, as in a few exports
 _OUTWARDS = np.array([-1, -1, 1, 1])

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Iterable
 
 import numpy as np
 
-from .errors import UsageError
-from .labels.classes import Names, as_names
-
-__all__ = ["Line"]
+from ...errors import UsageError
+from ...model.labels.classes import Names, as_names
 
 IN, OUT = "in", "out"
 _LARGEST_SHARE = 2  # not 1: an end may lie past the frame's edge
 _SHORTEST = 0.002
+_TURNED_DEG = 135  # a line that is turned by less has only been moved
 
 
 @dataclass(frozen=True)
@@ -54,3 +54,21 @@ class Line:
         else:
             return points
         raise UsageError(f"In line {self.name!r}, points cannot be {self.points!r}. {remedy}.")
+
+
+def predecessors(olds: Iterable[Line], news: Iterable[Line]) -> dict[Line, tuple[Line, bool]]:
+    """The old line that each new one continues, if any, and whether it has been turned round.
+
+    That is the one with its place and classes, or else the one with its name.
+    """
+    fits = []
+    for old, new in itertools.product(olds, news):
+        is_in_place = old.classes == new.classes and set(old.points) == set(new.points)
+        if is_in_place or old.name == new.name:
+            fits.append((2 * is_in_place + (old.name == new.name), old, new))
+    found: dict[Line, tuple[Line, bool]] = {}
+    for _, old, new in sorted(fits, key=lambda fit: -fit[0]):
+        if new not in found and all(old is not taken for taken, _ in found.values()):
+            was, now = (complex(*np.subtract(*line.points)) for line in (old, new))
+            found[new] = old, bool(abs(np.angle(now / was, deg=True)) > _TURNED_DEG)
+    return found

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+import hashlib
+
 import cv2
 
-from ...drawing.style import Style
-from ...event import ARRIVED, LINGERING, Event
-from ...results.painting import paint
-from ...results.result import Result
-from ...zones import CLEAR, OCCUPIED
-from ..base import as_bgr
+from ...core.overlay import Style, as_bgr, paint
+from ...core.result import Event, Result
+from ...model.labels.classes import Classes
+from .zone import ARRIVED, CLEAR, LINGERING, OCCUPIED
 
 
 class News:
@@ -30,5 +30,18 @@ class News:
 
 
 def snapshot_of(result: Result, style: Style) -> bytes:
-    """The overlay as a JPEG, with the style's blur."""
-    return cv2.imencode(".jpg", as_bgr(paint(result, style), result))[1].tobytes()
+    """The overlay as a JPEG, with the style's blur, and a comment that tells which that was."""
+    jpeg = cv2.imencode(".jpg", as_bgr(paint(result, style), result))[1].tobytes()
+    end = 4 + int.from_bytes(jpeg[4:6], "big")  # of the JFIF header, which must come first
+    return jpeg[:end] + _blur_comment(style, result.classes) + jpeg[end:]
+
+
+def has_blur_of(jpeg: bytes, style: Style, classes: Classes) -> bool:
+    """Whether a snapshot, perhaps an earlier run's, was blurred as this style would."""
+    return _blur_comment(style, classes) in jpeg
+
+
+def _blur_comment(style: Style, classes: Classes) -> bytes:
+    names = sorted({classes.name_of(class_id) for class_id in style.resolve(classes)[1]})
+    text = f"coralseg blur {hashlib.sha256(ascii(names).encode()).hexdigest()[:16]}".encode()
+    return b"\xff\xfe" + (2 + len(text)).to_bytes(2, "big") + text

@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import UsageError
-from .tracks import Sighting, Tracks
-
-__all__ = ["Tracker"]
+from ...errors import UsageError
+from .track import Sighting
+from .tracks import Tracks
 
 _MOST_BOXES = 1000  # each is compared with each
 

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple, Sequence
+from typing import Any, NamedTuple, Sequence
 
-from ..event import ARRIVED, DEPARTED, LINGERING
-from ..zones import Zone, has_lasted
+from .track import Track
 from .tracking import Tracked
-from .tracks import Track
+from .zone import ARRIVED, DEPARTED, LINGERING, Zone, has_lasted
 from .zone_gauge import Occupant
 
 
 class Happening(NamedTuple):
     """An Event, but for its camera and time."""
 
-    kind: str
+    kind: Any
     name: str
     label: str
     track_id: int | None
@@ -53,6 +52,11 @@ class Visits:
         for visit in self._visits.values():
             visit.present_since_s = visit.absent_since_s = None
 
+    def postpone_departures(self, by_s: float) -> None:
+        for visit in self._visits.values():
+            if visit.absent_since_s is not None:
+                visit.absent_since_s += by_s
+
     def update(
         self, present: Sequence[Occupant], tracked: Tracked | None, at_s: float, is_blind: bool
     ) -> list[Happening]:
@@ -76,7 +80,7 @@ class Visits:
             ]
         return happenings
 
-    def _stay(self, visit: _Visit, at_s: float) -> list[str]:
+    def _stay(self, visit: _Visit, at_s: float) -> list[Any]:
         kinds, linger_s = [], self._zone.linger_s
         visit.absent_since_s = None
         if visit.present_since_s is None:
@@ -92,7 +96,7 @@ class Visits:
             kinds.append(LINGERING)
         return kinds
 
-    def _be_away(self, key: object, visit: _Visit, at_s: float, is_hidden: bool) -> list[str]:
+    def _be_away(self, key: object, visit: _Visit, at_s: float, is_hidden: bool) -> list[Any]:
         visit.present_since_s = None
         if visit.absent_since_s is None:
             visit.absent_since_s = at_s

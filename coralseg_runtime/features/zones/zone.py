@@ -5,16 +5,20 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, field
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from .errors import UsageError
-from .labels.classes import Names, as_names
+from ...errors import UsageError
+from ...model.labels.classes import Names, as_names
 
-__all__ = ["Zone"]
+if TYPE_CHECKING:
+    from ...core.typed import EventKind, ZoneState
 
 DEFAULT_ABOVE = 0.02
 _ROUNDING_S = 1e-6
-STATES = OCCUPIED, CLEAR, UNKNOWN = "occupied", "clear", "unknown"
+STATES: tuple[ZoneState, ...] = ("occupied", "clear", "unknown")
+OCCUPIED, CLEAR, UNKNOWN = STATES
+VISITS: tuple[EventKind, ...] = ("arrived", "departed", "lingering")
+ARRIVED, DEPARTED, LINGERING = VISITS
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,7 @@ class Zone:
 @dataclass(frozen=True)
 class ZoneStatus:
     zone: Zone = field(repr=False)
-    state: str = UNKNOWN  # or "occupied" or "clear"
+    state: ZoneState = UNKNOWN
     coverage: float | None = None  # None while the stream is blind: 0 would read as "all clear"
     count: int | None = None  # of instances, if the model tells them apart
 

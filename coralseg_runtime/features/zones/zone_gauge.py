@@ -1,4 +1,4 @@
-"""Measures what one scene has in a zone. It remembers nothing of earlier ones."""
+"""Measures what one result has in a zone. It remembers nothing of earlier ones."""
 
 from __future__ import annotations
 
@@ -7,15 +7,15 @@ from typing import Container, NamedTuple, Sequence
 import cv2
 import numpy as np
 
-from ..frame import Size
-from ..imaging.areas import Area, Points, area_of, resized_area, shared_part, union_pixels
-from ..imaging.overlay import select
-from ..labels.classes import Classes
-from ..results.prediction import Instance
-from ..results.scene import Scene
-from ..zones import DEFAULT_ABOVE
+from ...core.result import Result
+from ...frames.frame import Size
+from ...imaging.areas import Area, Points, area_of, resized_area, shared_part, union_pixels
+from ...imaging.overlay import select
+from ...imaging.prediction import Instance
+from ...model.labels.classes import Classes
+from .track import Track
 from .tracking import Tracked
-from .tracks import Track
+from .zone import DEFAULT_ABOVE
 
 _MOST_BLIND = 0.6  # of the zone
 _GRAZING = 0.15  # an instance with less of itself in the zone, and little of that, is not counted
@@ -54,13 +54,13 @@ class ZoneGauge:
             self._areas[size_hw] = resized_area(self._areas[frame_hw], frame_hw, size_hw)
         return self._areas[size_hw or frame_hw]
 
-    def read(self, scene: Scene) -> Reading:
-        area, instances = self.area(scene.frame.size_hw), scene.instances
+    def read(self, result: Result) -> Reading:
+        area, instances = self.area(result.frame.size_hw), result.instances
         own = [each for each in instances or () if each.class_id in self._ids]
         parts = [(each, part) for each in own for part in [shared_part(area, *each[2:])] if part]
         counted = [each.class_id for each, part in parts if _is_counted(each, part, area)]
         if instances is None or self._has_background:
-            shares = {i: scene.coverage([i], area) for i, _ in scene.shares() if i in self._ids}
+            shares = {i: result.coverage([i], area) for i, _ in result.shares() if i in self._ids}
             coverage = sum(shares.values(), 0.0)
         else:  # not from the mask, in which another class's instance may lie over them
             shares = {
@@ -83,16 +83,16 @@ class ZoneGauge:
         )
 
     def objects(
-        self, scene: Scene, tracked: Tracked, of_any_class: Container[object]
+        self, result: Result, tracked: Tracked, of_any_class: Container[object]
     ) -> list[Occupant]:
         """Those with any pixel in the zone: of its classes, and the tracks `of_any_class`."""
-        area, found = self.area(scene.frame.size_hw, tracked.size_hw), []
+        area, found = self.area(result.frame.size_hw, tracked.size_hw), []
         for each, track in zip(tracked.objects, tracked.tracks):
             if track and (each.class_id in self._ids or track in of_any_class):
                 part = shared_part(area, each.box, each.patch)
                 if part:
                     label, share = self._classes.name_of(each.class_id), part.pixels / area.pixels
-                    is_counted = scene.instances is not None and _is_counted(each, part, area)
+                    is_counted = result.instances is not None and _is_counted(each, part, area)
                     found.append(Occupant(label, track, share, is_counted))
         return found
 
@@ -107,17 +107,17 @@ class ZoneGauge:
             return sorted(occupants, key=lambda each: -each.share)[:1]
         return found
 
-    def is_blind(self, scene: Scene, blind_cells: np.ndarray) -> bool:
-        area = self.area(scene.frame.size_hw, blind_cells.shape[:2])
+    def is_blind(self, result: Result, blind_cells: np.ndarray) -> bool:
+        area = self.area(result.frame.size_hw, blind_cells.shape[:2])
         return area.pixels_of(blind_cells.view(np.uint8), [1]) > _MOST_BLIND * area.pixels
 
-    def shows_in_light(self, scene: Scene, blind_cells: np.ndarray, reading: Reading) -> bool:
+    def shows_in_light(self, result: Result, blind_cells: np.ndarray, reading: Reading) -> bool:
         """Whether it is occupied even by what is outside the blind cells, as by torchlight."""
         if reading.counted or not reading.is_above:
             return reading.is_above
         size_hw = blind_cells.shape[:2]
-        area = self.area(scene.frame.size_hw, size_hw)
-        mask = cv2.resize(scene.mask, size_hw[::-1], interpolation=cv2.INTER_NEAREST)
+        area = self.area(result.frame.size_hw, size_hw)
+        mask = cv2.resize(result.mask, size_hw[::-1], interpolation=cv2.INTER_NEAREST)
         is_lit = cv2.dilate(blind_cells.view(np.uint8), np.ones((5, 5), np.uint8)) == 0
         seen = select(mask, self._ids) & is_lit
         return area.pixels_of(seen.view(np.uint8), [1]) > self.above * area.pixels

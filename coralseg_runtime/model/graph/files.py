@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from ..errors import ModelError
+from ...errors import ModelError
 from .flatbuffer import DAMAGE
 from .structure import Graph, read_graph
 

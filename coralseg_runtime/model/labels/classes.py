@@ -9,11 +9,10 @@ from typing import Any, Iterable, Sequence, Union
 
 import numpy as np
 
-from ..errors import ModelError, UsageError
-from ..system.text_files import read_text
+from ...errors import ModelError, UsageError
+from ...system.text_files import read_text
 from .datasets import DATASETS, Color, distinct_color
-from .entry import Entry, plain
-from .formats import by_id, from_data, parse_labels
+from .entry import Entry, by_id, from_data, plain
 
 MOST_CLASSES = 255  # masks are uint8, and 255 means "ignore" in ground truth
 _BACKGROUND = ("background", "bg")
@@ -101,6 +100,8 @@ def read_entries(value: Any, role: str, count: int | None = None) -> dict[int, E
             raise ModelError(
                 f"There is no {role} file {path}. Give a file, or one of {', '.join(DATASETS)}."
             )
+        from .formats import parse_labels  # most models need no file
+
         return parse_labels(read_text(path, f"{role} file"), path.suffix.lower(), count)
     except ValueError as error:
         where = f"file {value}" if is_file else "list"

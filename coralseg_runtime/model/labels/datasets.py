@@ -5,7 +5,7 @@ from __future__ import annotations
 import colorsys
 from typing import Tuple
 
-Color = Tuple[int, int, int]
+Color = Tuple[int, ...]  # red, green and blue
 
 
 def _voc_color(class_id: int) -> Color:

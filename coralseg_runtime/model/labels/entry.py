@@ -1,36 +1,57 @@
-"""Parses label and palette files as their tools write them. A bad file raises ValueError."""
+"""Classes as entries of id, name and colour, from lists and mappings. Bad ones raise ValueError."""
 
 from __future__ import annotations
 
-import json
 import re
-from typing import Any, Sequence
+import unicodedata
+from typing import Any, NamedTuple, Sequence, Sized
 
-from .entry import Entry, check_length, is_integer, parse_color
-from .tables import parse_table
+from .datasets import Color
 
+HEX_COLOR = re.compile(r"#([0-9a-fA-F]{2}){3,4}\b")
+_MOST_ENTRIES = 5000
 _NAME_KEYS = ("id2label", "names", "labels", "classes", "class_names", "categories", "label2id")
 _COLOR_KEYS = ("palette", "colors", "colours", "segmentation_colors")
-_MOST_CHARACTERS = 200_000
 
 
-def parse_labels(text: str, suffix: str, count: int | None) -> dict[int, Entry]:
-    try:
-        if suffix == ".json" or text.lstrip().startswith(("{", "[")):
-            entries = from_data(json.loads(text))
-        elif len(text) > _MOST_CHARACTERS:  # only JSON is parsed fast enough for more
-            raise ValueError(f"it is over the limit of {_MOST_CHARACTERS:,} characters")
-        elif suffix in (".yaml", ".yml") or re.search(r"^names *:", text, re.MULTILINE):
-            entries = from_data(_load_yaml(text))
-        elif re.search(r"^[ \t]*item[ :]*\{", text, re.MULTILINE):
-            entries = _from_pbtxt(text)
-        else:
-            entries = parse_table(text, count)
-    except json.JSONDecodeError as error:
-        raise ValueError(f"it is not valid JSON ({error})") from None
-    except RecursionError:
-        raise ValueError("it is nested too deeply") from None
-    return by_id(entries)
+class Entry(NamedTuple):
+    """What a file says of one class. Without an id, its place in the file is its id."""
+
+    id: int | None = None
+    name: str | None = None
+    color: Color | None = None
+
+
+def check_length(entries: Sized) -> None:
+    if len(entries) > _MOST_ENTRIES:
+        raise ValueError(f"it has {len(entries):,} entries, over the limit of {_MOST_ENTRIES:,}")
+
+
+def plain(name: str) -> str:
+    """What stays the same however a name is typed: no case, width, spacing or punctuation."""
+    folded = unicodedata.normalize("NFKC", name).casefold()
+    return "".join(c for c in folded if re.match("[LMN]|So", unicodedata.category(c))) or name
+
+
+def is_integer(value: Any) -> bool:
+    return isinstance(value, (int, str)) and bool(re.fullmatch(r"-?\d{1,9}", str(value).strip()))
+
+
+def parse_color(value: Any) -> Color | None:
+    """'#rrggbb', 'r,g,b', '(r, g, b)' or three numbers, with or without an alpha; else None."""
+    if isinstance(value, str):
+        text = value.strip("()[] \t")
+        value = (
+            [*bytes.fromhex(text[1:])] if HEX_COLOR.fullmatch(text) else re.split(r"[,;\s]+", text)
+        )
+    if not (
+        isinstance(value, (list, tuple)) and len(value) in (3, 4) and all(map(is_integer, value))
+    ):
+        return None
+    red, green, blue = map(int, value[:3])
+    if not all(0 <= channel <= 255 for channel in (red, green, blue)):
+        raise ValueError(f"the colour {red},{green},{blue} is outside 0 to 255")
+    return red, green, blue
 
 
 def by_id(entries: Sequence[Entry]) -> dict[int, Entry]:
@@ -90,24 +111,3 @@ def _from_item(item: Any) -> Entry:
             color = parse_color(item.get("color"))
             return Entry(int(class_id) if is_integer(class_id) else None, name.strip(), color)
     raise ValueError(f"an entry is a {type(item).__name__}, not a name or a colour")
-
-
-def _load_yaml(text: str) -> Any:
-    import yaml
-
-    try:
-        return yaml.load(text, yaml.BaseLoader)  # all strings: a class called "no" is not False
-    except yaml.YAMLError as error:
-        raise ValueError(" ".join(str(error).split())) from None
-
-
-def _from_pbtxt(text: str) -> list[Entry]:
-    entries: list[Entry] = []
-    for item in re.split(r"\bitem[ :]*\{", re.sub(r"(?m)^[ \t]*#.*", "", text))[1:]:
-        class_id = re.search(r"\bid\s*:\s*([0-9]{1,9})", item)
-        name = re.search(r"\bdisplay_name\s*:\s*(['\"])(.*?)\1", item)
-        name = name or re.search(r"\bname\s*:\s*(['\"])(.*?)\1", item)
-        if not class_id or not name:
-            raise ValueError(f"item {len(entries) + 1} lacks an id or a name")
-        entries.append(Entry(int(class_id.group(1)), name.group(2)))
-    return entries

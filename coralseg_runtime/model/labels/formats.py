@@ -1,12 +1,14 @@
-"""Parses label files with a line for each class: names, `id name`, CSV, CVAT, and colours."""
+"""Parses label and palette files as their tools write them. A bad file raises ValueError."""
 
 from __future__ import annotations
 
 import csv
+import json
 import re
 from collections import Counter
+from typing import Any
 
-from .entry import HEX_COLOR, Entry, check_length, is_integer, parse_color, plain
+from .entry import HEX_COLOR, Entry, by_id, check_length, from_data, is_integer, parse_color, plain
 
 # Column titles, the preferred first.
 _ID_TITLES = ("trainid", "id", "classid", "labelid", "index", "classindex", "idx", "pixelvalue",
@@ -18,10 +20,53 @@ _COLOR_TITLES = ("color", "colour", "rgb", "hex", "colorrgb")
 _CVAT_LINE = re.compile(r"([^:]+): *(\d+ *, *\d+ *, *\d+)? *:[^:]*:.*")
 _BRACKETED_COLOR = re.compile(r"[(\[] *\d{1,3}( *, *\d{1,3}){2,3} *[)\]]")
 _QUOTED_CELL = re.compile(r'(?m)(^|[,;\t]) ?"[^"]*"(?=[,;\t]|$)')
+_BULLET = re.compile(r"(?m)^[ \t]*[-*+•][ \t]+")
+_FORMULA_GUARD = re.compile(r"^'(?= *[-=+@])")  # which `as_cell` puts before such a name
 _LONGEST_LINE = 1000
+_MOST_CHARACTERS = 200_000
 
 
-def parse_table(text: str, count: int | None) -> list[Entry]:
+def parse_labels(text: str, suffix: str, count: int | None) -> dict[int, Entry]:
+    try:
+        if suffix == ".json" or text.lstrip().startswith(("{", "[")):
+            entries = from_data(json.loads(text))
+        elif len(text) > _MOST_CHARACTERS:  # only JSON is parsed fast enough for more
+            raise ValueError(f"it is over the limit of {_MOST_CHARACTERS:,} characters")
+        elif suffix in (".yaml", ".yml") or re.search(r"^names *:", text, re.MULTILINE):
+            entries = from_data(_load_yaml(text))
+        elif re.search(r"^[ \t]*item[ :]*\{", text, re.MULTILINE):
+            entries = _from_pbtxt(text)
+        else:
+            entries = _from_lines(text, count)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"it is not valid JSON ({error})") from None
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+    return by_id(entries)
+
+
+def _load_yaml(text: str) -> Any:
+    import yaml
+
+    try:
+        return yaml.load(text, yaml.BaseLoader)  # all strings: a class called "no" is not False
+    except yaml.YAMLError as error:
+        raise ValueError(" ".join(str(error).split())) from None
+
+
+def _from_pbtxt(text: str) -> list[Entry]:
+    entries: list[Entry] = []
+    for item in re.split(r"\bitem[ :]*\{", re.sub(r"(?m)^[ \t]*#.*", "", text))[1:]:
+        class_id = re.search(r"\bid\s*:\s*([0-9]{1,9})", item)
+        name = re.search(r"\bdisplay_name\s*:\s*(['\"])(.*?)\1", item)
+        name = name or re.search(r"\bname\s*:\s*(['\"])(.*?)\1", item)
+        if not class_id or not name:
+            raise ValueError(f"item {len(entries) + 1} lacks an id or a name")
+        entries.append(Entry(int(class_id.group(1)), name.group(2)))
+    return entries
+
+
+def _from_lines(text: str, count: int | None) -> list[Entry]:
     """A line that looks like a header or a remark is a class if the model's `count` needs it."""
     lines = _content_lines(text)
     if not (len(lines) == count and _may_all_be_names(lines, text)):
@@ -45,7 +90,7 @@ def parse_table(text: str, count: int | None) -> list[Entry]:
 
 
 def _content_lines(text: str) -> list[str]:
-    text = _QUOTED_CELL.sub(lambda cell: cell[0].replace("\n", " "), text)
+    text = _QUOTED_CELL.sub(lambda cell: cell[0].replace("\n", " "), _BULLET.sub("", text))
     lines = [
         line for line in text.split("\n") if not re.fullmatch(r'[\s,;"]*|(?i:sep=|```).*', line)
     ]
@@ -107,18 +152,13 @@ def _from_titled_row(titles: list[str], row: list[str]) -> Entry:
     color = parse_color(channels) or parse_color(cell(*_COLOR_TITLES))
     if any(channels) and not color:
         raise ValueError(f"the row {' '.join(row)!r} has no three whole numbers for its colour")
-    return Entry(int(class_id) if class_id else None, cell(*_NAME_TITLES), color)
+    name = _FORMULA_GUARD.sub("", cell(*_NAME_TITLES))
+    return Entry(int(class_id) if class_id else None, name, color)
 
 
 def _from_rows(rows: list[list[str]], count: int | None) -> list[Entry]:
-    """Four numbers are an id and a colour if the first ones could be ids, and else RGBA."""
     numbers = [[int(cell) for cell in row if is_integer(cell)] for row in rows]
-    firsts = {each[0] for each in numbers if len(each) in (1, 4, 5)}
-    are_ids = 2 * sum(first <= max(count or 0, 2 * len(rows)) for first in firsts) > len(rows)
-    are_ids |= len(firsts) == len(rows) and max(firsts, default=0) < 100  # with gaps
-    lasts = {each[-1] for each in numbers if each}
-    if len(rows) > 2 and len(lasts) == 1 and 0 not in lasts:  # one alpha for all, or one blue
-        are_ids = max(firsts, default=0) <= len(firsts) == len(rows)
+    are_ids = _start_with_ids(numbers, count)
     names = [
         next((c for c in row if not is_integer(c) and not parse_color(c)), None) for row in rows
     ]
@@ -134,6 +174,20 @@ def _from_rows(rows: list[list[str]], count: int | None) -> list[Entry]:
         color = next(filter(None, map(parse_color, [*row, values[has_id:]])), None)
         entries.append(Entry(values[0] if has_id else None, name, color))
     return entries
+
+
+def _start_with_ids(rows: list[list[int]], count: int | None) -> bool:
+    """Whether four numbers are an id and a colour, and not RGBA."""
+    firsts = {row[0] for row in rows if len(row) in (1, 4, 5)}
+    are_distinct, highest = len(firsts) == len(rows), max(firsts, default=0)
+    lasts = {row[-1] for row in rows[1:] if row}  # the first may be a transparent background
+    if are_distinct and 0 in lasts:  # no other class is invisible
+        return True
+    share_last = len(lasts) == 1 and (not any(rows[0]) or rows[0][-1] in lasts)
+    if share_last and len(rows) > 2:  # one alpha for all, or one blue
+        return are_distinct and highest <= len(rows)
+    small = sum(first <= max(count or 0, 2 * len(rows)) for first in firsts)
+    return 2 * small > len(rows) or (are_distinct and highest < 100)
 
 
 def _from_words(lines: list[str], count: int | None) -> list[Entry]:

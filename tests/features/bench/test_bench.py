@@ -8,8 +8,8 @@ import pytest
 from support import CORALSEG, astronaut, call, error_of, need, records, report_of, wait_for
 from tiny_yolo import save_yolo
 
+from coralseg_runtime.features.bench.stopwatch import usage
 from coralseg_runtime.imaging import kernel
-from coralseg_runtime.tools.bench.stopwatch import usage
 
 
 def test_bench_alternates_and_closes_the_device(rig, colors):

@@ -7,8 +7,8 @@ import pytest
 from support import ROOT
 
 from coralseg_runtime import CoralSegError, Site, Zone
-from coralseg_runtime.app.cameras import source_of
-from coralseg_runtime.cli.run_flags import configuration_from, tell_of_overrides
+from coralseg_runtime.core.command.run import run_from
+from coralseg_runtime.core.sources import source_of
 
 TWO = """\
 max_fps: 2
@@ -27,9 +27,7 @@ GATE = Zone("gate", ["person", "car"], [[0.1, 0.5], [0.6, 0.5], [0.6, 1]], hold_
 def settle(text, *argv, path="c.yaml", encoding="utf-8"):
     Path(path).parent.mkdir(exist_ok=True)
     Path(path).write_bytes(text.encode(encoding))
-    configuration, variables = configuration_from(["--config", path, *argv])
-    tell_of_overrides(configuration, variables, configuration.read_file())
-    return configuration.read()
+    return run_from(["--config", path, *argv])
 
 
 def refusal(text):
@@ -55,10 +53,10 @@ def test_cameras_take_defaults_from_the_top(text, encoding):
     assert (drive.zones, drive.blur, yard.zones, yard.blur) == (
         (GATE,),
         ["person"],
-        (),
+        None,
         None,
     )
-    assert source_of(drive, None).name == "Camera /dev/video0"
+    assert source_of(drive).name == "Camera /dev/video0"
 
 
 def test_the_command_line_wins_over_the_environment_and_that_over_the_file(monkeypatch, caplog):
@@ -73,17 +71,18 @@ def test_the_command_line_wins_over_the_environment_and_that_over_the_file(monke
 
 
 def test_a_source_replaces_the_cameras_and_their_zones_are_tried_on_it(monkeypatch, caplog):
-    (trial,) = settle(TWO, "--input", "clip.mp4").cameras
+    (trial,) = settle(TWO, "--input", "clip.mp4", "--rotate", "0").cameras
     assert (trial.name, trial.zones, trial.max_fps) == ("default", (GATE,), 2)
     (trial,) = settle(TWO.replace("blur: []", "zones: {gate: {classes: cat}}"), "--demo").cameras
     assert [zone.name for zone in trial.zones] == ["drive.gate", "yard.gate"]
     (trial,) = settle(TWO.replace("blur: []", "blur: car"), "--demo").cameras
     assert trial.blur == ["person", "car"]
     (trial,) = settle("camera: 0\nzones: {all: {classes: [15, '7']}}", "--demo").cameras
-    assert trial.zones == (Zone("all", [15, "7"]),) and source_of(trial, None).name == "The demo"
+    assert trial.zones == (Zone("all", [15, "7"]),) and source_of(trial).name == "The demo"
     assert not caplog.text
     monkeypatch.setenv("CORALSEG_CAMERA", "0")
-    assert len(settle(TWO).cameras) == 1 and "CORALSEG_CAMERA replaces the cameras" in caplog.text
+    (replaced,) = settle(TWO, "--rotate", "0").cameras
+    assert replaced.camera == "0" and "CORALSEG_CAMERA replaces the cameras" in caplog.text
 
 
 def test_values_stay_as_they_were_typed():
@@ -92,7 +91,7 @@ def test_values_stay_as_they_were_typed():
         "keep_aspect_ratio: true\nsource: demo\nzones: {off: {classes: no}}\n"
         "cameras: {no: , on: , 010: , Küche 2: }"
     )
-    cameras, run, model = settings.cameras, settings.run, settings.model
+    cameras, run, model = settings.cameras, settings.settings, settings.settings
     assert (run.serve, model.normalize, run.token, run.node) == ("8080", "0:1", "1:30", "007")
     assert (run.keep, model.device, model.fit) == (3 << 29, ":1", "pad")
     assert [camera.name for camera in cameras] == ["no", "on", "010", "Küche 2"]
@@ -110,7 +109,7 @@ def test_paths_are_relative_to_the_file(run):
     here = os.path.abspath("[site]")
     text = "model: m.tflite\nlabels: voc\npalette: p.txt\njsonl: '-'\noutput: out/\nsource: '*.png'"
     settings = settle(text, "--masks", "masks", path="[site]/c.yaml")
-    (camera,), model = settings.cameras, settings.model
+    (camera,), model = settings.cameras, settings.settings
     assert (model.model, model.palette) == (f"{here}/m.tflite", f"{here}/p.txt")
     assert (camera.output, model.labels, camera.jsonl, camera.masks) == (
         f"{here}/out/",
@@ -119,7 +118,7 @@ def test_paths_are_relative_to_the_file(run):
         "masks",
     )
     os.rename("in.png", "[site]/in.png")
-    assert source_of(camera, None).paths == [Path(here, "in.png")]
+    assert source_of(camera).paths == [Path(here, "in.png")]
 
 
 @pytest.mark.parametrize(
@@ -133,9 +132,9 @@ def test_a_name_that_works_as_a_flag_works_in_the_file(data, name):
 
 
 def test_the_shipped_example():
-    settings = configuration_from(["--config", str(ROOT / "systemd/example.yaml")])[0].read()
+    settings = run_from(["--config", str(ROOT / "systemd/example.yaml")])
     drive, yard = settings.cameras
-    assert (settings.model.model, settings.run.keep) == ("deeplab-pascal", 500_000_000)
+    assert (drive.model, drive.keep) == ("deeplab-pascal", 500_000_000)
     assert [zone.name for zone in drive.zones + yard.zones] == ["gate", "lawn"]
 
 
@@ -159,12 +158,12 @@ ZONE = "demo: true\nzones:\n  z:\n    classes: red\n    "
         (TWO.replace("yard:", "..:"), "expected a name"),
         (TWO.replace("gate:", '"a\\nb":'), "expected a name"),
         (TWO + "camera: 1", "also has `cameras`"),
-        (TWO.replace("      gate", "    gate"), "line 8, cameras.drive.gate: this looks like part of a zone"),
-        (TWO.replace("      gate", "  gate"), "line 8, cameras.gate.region: this looks like part of a zone"),
-        (TWO.replace("    zones", "  zones"), "line 8, cameras.zones.gate: this looks like part of a zone"),
-        (TWO + "porch: {classes: [cat]}", "line 10, porch: this looks like part of a zone"),
-        ("mqtt: {host: broker}", "line 1, mqtt: the broker is one address"),
-        ("mqtt: broker\nmqtt_password: x", "line 2, mqtt_password: the broker is one address"),
+        (TWO.replace("      gate", "    gate"), "line 8, cameras.drive.gate: there is no such key here"),
+        (TWO.replace("      gate", "  gate"), "line 8, cameras.gate.region: there is no such key here"),
+        (TWO.replace("    zones", "  zones"), "line 8, cameras.zones.gate: there is no such key here"),
+        (TWO + "porch: {classes: [cat]}", "line 10, porch: there is no such key here"),
+        ("mqtt: {host: broker}", "line 1, mqtt: expected one value"),
+        ("mqtt: broker\nmqtt_password: x", "line 2, mqtt_password: there is no such key"),
         ("demo: 1\nmqtt: off", "line 2, mqtt: --mqtt takes"),
         ("demo: 1\nmqtt: 1883", "line 2, mqtt: --mqtt takes"),
         ("demo: 1\nserve: http://localhost:8080", "line 2, serve: --serve takes"),
@@ -232,10 +231,10 @@ def test_files_that_would_explode_are_refused():
 
 
 def test_a_mistyped_variable_gets_the_nearest_real_one(monkeypatch, caplog):
-    for name in ("MODEL_DIR", "KERNEL", "FIRST_ID", "TOKEN", "CAMREA", "MODELDIR"):
+    for name in ("MODEL_DIR", "KERNEL", "TOKEN", "CAMREA", "MODELDIR"):
         monkeypatch.setenv(f"CORALSEG_{name}", "hunter2")
     monkeypatch.setenv("coralseg_serve", "8080")
-    configuration_from([])
+    run_from([])
     assert [(record.args[0], record.args[1]) for record in caplog.records] == [
         ("CORALSEG_CAMREA", "CORALSEG_CAMERA"),
         ("CORALSEG_MODELDIR", "CORALSEG_MODEL_DIR"),

@@ -2,32 +2,17 @@
 
 import json
 import os
+import re
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-from support import CORALSEG, RUN, call, report_of
+from support import CORALSEG, DATA, ROOT, RUN, call, free_port, missing, need, report_of
 
-from coralseg_runtime.engine.runtime import LITERT, TFLITE_RUNTIME
 from coralseg_runtime.engine.tpu import sysfs
-from coralseg_runtime.tools import doctor
-
-
-@pytest.mark.parametrize(
-    ("package", "runtime", "version", "status"),
-    [
-        ("libedgetpu1-std 16.0", TFLITE_RUNTIME, "2.5.0.post1", "ok"),
-        ("libedgetpu1-std 16.0", TFLITE_RUNTIME, "2.14.0", "fail"),
-        ("libedgetpu1-std 16.0", LITERT, "2.4.1", "fail"),
-        ("libedgetpu1-max 16.0tf2.17.1-1", TFLITE_RUNTIME, "2.17.1", "ok"),
-        ("libedgetpu1-max 16.0tf2.17.1-1", TFLITE_RUNTIME, "2.11.0", "warn"),
-        ("libedgetpu1-legacy-std 14.1", TFLITE_RUNTIME, "2.5.0", "fail"),
-        (None, LITERT, "2.4.1", "warn"),
-    ],
-)
-def test_pairing(package, runtime, version, status):
-    check = doctor.pairing(package, runtime, version)
-    assert check.status == status and bool(check.fix) == (status != "ok")
+from coralseg_runtime.features.doctor import tpu_checks
 
 
 def test_doctor_names_the_holder_and_opens_nothing(rig, colors, start):
@@ -66,11 +51,13 @@ def test_pcie_temperature_and_owner(tmp_path, monkeypatch):
         path.write_text(f"{value}\n")
     monkeypatch.setattr(sysfs, "SYSFS", tmp_path)
     assert sysfs.temperatures() == {"apex_0": 91.5}
-    checks = {check.name: check for check in doctor._tpu(sysfs.kernel_devices()[0])}
+    checks = {check.name: check for check in tpu_checks._tpu(sysfs.kernel_devices()[0])}
     assert (
         "throttled" in checks["temperature"].detail and str(os.getpid()) in checks["in use"].detail
     )
-    dead = {check.name: check for check in doctor._tpu(sysfs.kernel_devices()[1])}["temperature"]
+    dead = {check.name: check for check in tpu_checks._tpu(sysfs.kernel_devices()[1])}[
+        "temperature"
+    ]
     assert dead.status == "fail" and "-89.7" in dead.detail
 
 
@@ -83,3 +70,28 @@ def test_doctor_shows_each_tpu_and_fails_an_old_library(rig):
     assert [c["detail"] for c in checks if c["name"] == "tpu"] == [
         f"usb:{n} at {rig.folder}/usb-{n}" for n in range(2)
     ]
+
+
+@pytest.mark.one_stack
+@pytest.mark.parametrize("element", ["vpudec", "v4l2h264dec"])
+def test_the_line_for_a_boards_decoder_is_the_manuals_and_runs_with_one_in_software(
+    rig, run, start, monkeypatch, element
+):
+    need("gst-inspect-1.0", "ffmpeg")
+    wall = DATA.parent / "faults/wall"
+    if subprocess.call(["gst-inspect-1.0", "--exists", "avdec_h264"]) or not wall.is_dir():
+        missing("needs gstreamer1.0-libav, and the mock cameras in ../shared/faults")
+    Path("gst-inspect-1.0").write_text(f'#!/bin/sh\n[ "$*" = "--exists {element}" ]')
+    Path("gst-inspect-1.0").chmod(0o755)
+    monkeypatch.setenv("PATH", os.getcwd(), prepend=os.pathsep)
+    (advice,) = (c["detail"] for c in report_of("doctor")["checks"] if c["name"] == "decoder")
+    line, manual = advice.split("'")[1], (ROOT / "docs/cameras.md").read_text()
+    assert "untried" in advice
+    assert all(part in manual for part in re.split(r" ! (?=v)", line, maxsplit=1))
+
+    port = free_port()
+    start(sys.executable, wall / "cameras.py", "rtsp", port, wall / "h264.mp4")
+    line = line.replace("...", f"127.0.0.1:{port}/a").replace("v4l2convert", "videoconvert")
+    line = line.replace(f"h264parse ! {element}", "avdec_h264")  # which parses for itself
+    record = start(*run, "--camera", line, "--wait", "--jsonl", "-").next_record()
+    assert (record["width"], record["height"]) == (640, 360)

@@ -6,17 +6,15 @@ import sys
 from pathlib import Path
 
 import pytest
+import stand_ins
 from support import call, error_of, records
 
-from coralseg_runtime.engine.tpu.libedgetpu import can_use_googles_library
+from coralseg_runtime.engine.runtime import runtime_for
+from coralseg_runtime.engine.tpu.bridge import needs_bridge
 
 FETCH = "coralseg doctor --fetch-libedgetpu"
 KEPT = Path("venv/lib/coralseg/libedgetpu.so.1")
 CORALSEG = ("venv/bin/python", "-m", "coralseg_runtime")
-
-with_old_runtime = pytest.mark.skipif(
-    not can_use_googles_library(), reason="Google's library needs the boards' stack"
-)
 
 
 @pytest.fixture(autouse=True)
@@ -44,13 +42,6 @@ def refusal(status):
     return error
 
 
-def pretend_runtime(version, monkeypatch):
-    Path("other/tflite_runtime").mkdir(parents=True)
-    Path("other/tflite_runtime/__init__.py").write_text(f"__version__ = {version!r}")
-    monkeypatch.setenv("PYTHONPATH", str(Path("other").resolve()), prepend=os.pathsep)
-
-
-@with_old_runtime
 def test_the_one_command_that_doctor_gives_makes_the_tpu_work(colors, monkeypatch):
     assert f"fix: Run: {FETCH}\n" in call(*CORALSEG, "doctor").stdout
     assert str(KEPT) in fetch()
@@ -71,7 +62,6 @@ def test_the_one_command_that_doctor_gives_makes_the_tpu_work(colors, monkeypatc
 
 
 def test_only_a_file_with_the_right_checksum_is_kept(mirrored, monkeypatch):
-    pretend_runtime("2.11.0", monkeypatch)
     with monkeypatch.context() as patch:
         patch.delenv("CORALSEG_LIBEDGETPU_SHA256")
         assert "wrong checksum" in refusal(status=2)
@@ -82,21 +72,18 @@ def test_only_a_file_with_the_right_checksum_is_kept(mirrored, monkeypatch):
     assert KEPT.read_bytes() == mirrored.read_bytes()
 
 
-@pytest.mark.parametrize("version", ["2.1.0", "2.14.0"])
-def test_a_runtime_that_cannot_pair_gets_steps_and_no_download(version, monkeypatch):
-    pretend_runtime(version, monkeypatch)
-    step = "pip install 'tflite-runtime>=2.5,<2.12'" if sys.version_info < (3, 10) else "Python 3.9"
-    assert step in refusal(status=1)
-
-
-def test_a_working_pair_is_kept(mirrored, monkeypatch):
+def test_a_working_library_is_kept(mirrored, monkeypatch):
     monkeypatch.setenv("LD_LIBRARY_PATH", str(mirrored.parent))
     assert "Kept" in fetch() and not KEPT.exists()
 
 
-def test_a_fetched_library_gives_way_when_the_runtime_outgrows_it(mirrored, monkeypatch):
-    KEPT.parent.mkdir()
-    KEPT.touch()
-    pretend_runtime("2.17.1", monkeypatch)
-    monkeypatch.setenv("LD_LIBRARY_PATH", str(mirrored.parent))
-    assert "Kept libedgetpu.so.1" in fetch()
+def test_a_library_without_the_custom_op_is_replaced_where_the_bridge_needs_it(colors):
+    stand_ins.compile_library("edgetpu.c", Path("system/libedgetpu.so.1"), "-DWITHOUT_CUSTOM_OP")
+    run = (*CORALSEG, "run", "--model", colors.compiled, "--device", "edgetpu", "--demo")
+    run += ("--frames", 1, "--jsonl", "-")
+    if needs_bridge(runtime_for("edgetpu")):
+        error = error_of(*run, status=1)
+        assert "RegisterCustomOp" in error and error.endswith(FETCH)
+        assert f"fix: Run: {FETCH}\n" in call(*CORALSEG, "doctor", status=1).stdout
+        assert "Fetched" in fetch()
+    assert records(call(*run).stdout)[0]["device"] == "edgetpu"

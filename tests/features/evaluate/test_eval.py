@@ -7,12 +7,13 @@ import numpy as np
 import pytest
 from PIL import Image
 from support import CORALSEG, call, error_of, plain, report_of, stripes
+from tiny_models import SQUARE, Net
 
 from coralseg_runtime.errors import InputError
-from coralseg_runtime.labels.classes import Classes, fit_classes, read_entries
-from coralseg_runtime.tools.eval.formats import find_labels
-from coralseg_runtime.tools.eval.ground_truth import Numbering, TruthReader
-from coralseg_runtime.tools.eval.pairing import find_pairs
+from coralseg_runtime.features.labelled.formats import find_labels
+from coralseg_runtime.features.labelled.ground_truth import Numbering, TruthReader
+from coralseg_runtime.features.labelled.pairing import find_pairs
+from coralseg_runtime.model.labels.classes import Classes, fit_classes, read_entries
 
 
 def save(path, array):
@@ -32,7 +33,11 @@ def test_eval_scores(colors):
     report = report_of(*command)
     assert report["iou"] == pytest.approx({"red": 2 / 3, "green": 4 / 5})
     assert (report["miou"], report["pixel_accuracy"]) == pytest.approx((11 / 15, 6 / 7))
-    assert "mIoU 0.733" in call(*CORALSEG, *command).stdout
+    assert report["dice"] == pytest.approx({"red": 4 / 5, "green": 8 / 9})
+    assert report["confusions"] == [{"truth": "green", "predicted": "red", "share": 1 / 7}]
+    assert report["worst_pictures"][0] == {"path": "images/a.png", "pixel_accuracy": 2 / 3}
+    printed = " ".join(call(*CORALSEG, *command).stdout.split())
+    assert all(row in printed for row in ("mIoU 0.733", "green red 14.29%", "a.png 33.33%"))
 
     save("masks/b.png", np.full((48, 64), 7))
     assert "b.png holds the id 7" in error_of(*CORALSEG, *command, status=2)
@@ -67,8 +72,8 @@ def test_ground_truth_forms(dataset, name, pixels, expected):
     classes, _ = fit_classes(read_entries(dataset, "labels"), {}, None, False)
     reader = TruthReader(classes, [], Numbering())
     assert reader.read(save(name, [pixels]), (1, 3)).tolist() == [expected]
-    with pytest.raises(InputError, match=r"\(1, 2, 3\)"):
-        reader.read(save(name, [[(1, 2, 3)]]), (1, 1))
+    with pytest.raises(InputError, match=r"\(1, 250, 3\)"):
+        reader.read(save(name, [[(1, 250, 3)]]), (1, 1))
 
 
 def test_white_is_foreground_only_if_no_mask_has_a_1():
@@ -176,6 +181,50 @@ def test_sweep_finds_the_colour_order(colors):
         *report["best"].split(),
     )
     assert again["miou"] == report["ranking"][0]["miou"] > 0.9
+
+
+def score_stripes(colors, mask, flag, text):
+    save("images/a.png", stripes()[0])
+    save("masks/a.png", mask)
+    Path("list.txt").write_text(text)
+    command = ("eval", "--model", colors.plain, "--images", "images", "--masks", "masks")
+    return report_of(*command, flag, "list.txt")
+
+
+def test_a_palettes_names_count_before_its_order(colors):
+    mask = np.uint8([(90, 0, 0), (0, 90, 0), (0, 0, 90)])[stripes()[1]]
+    report = score_stripes(
+        colors, mask, "--palette", "0 0 90 blue\n9 9 99 sky\n90 0 0 red\n0 90 0 green"
+    )
+    assert report["miou"] > 0.95 and list(report["iou"]) == ["red", "green", "blue"]
+
+
+def test_mask_labels_name_the_masks_ids(colors):
+    mask = np.uint8([3, 1, 0])[stripes()[1]]
+    assert score_stripes(colors, mask, "--mask-labels", "blue\ngreen\nsky\nred")["miou"] > 0.95
+
+
+def test_the_masks_that_run_writes_are_read(colors):
+    for n, name in enumerate(("x/a.jpg", "y/a.jpg", "y/a.png")):
+        save(f"images/all/{name}", plain(n))
+    call(*CORALSEG, "run", "--model", colors.plain, "--input", "images/**/*", "--masks", "masks")
+    report = report_of("eval", "--model", colors.plain, "--images", "images", "--masks", "masks")
+    assert (report["pictures"], report["miou"]) == (3, 1)
+
+
+def test_against_another_model(colors):
+    save("images/a.png", plain(0))
+    save("images/b.png", plain(1))
+    other = Net(SQUARE).mix(np.eye(3)[[0, 2, 1]]).save("other.tflite")
+    command = ("eval", "--model", colors.plain, "--images", "images", "--against", other)
+    report = report_of(*command)
+    assert (report["pixel_accuracy"], report["worst"]["path"]) == (0.5, "images/b.png")
+    Path("other.coralseg.json").write_text('{"version": 1, "labels": ["red", "blue", "green"]}')
+    assert report_of(*command, "--channel-order", "bgr")["pixel_accuracy"] == 1
+    Path("other.coralseg.json").write_text('{"version": 1, "labels": ["red", "sky", "green"]}')
+    save("images/a_mask.png", np.zeros((48, 64), np.uint8))
+    report = report_of(*command)
+    assert (report["pixel_accuracy"], report["pictures"]) == (1, 2)
 
 
 def test_against_cpu(rig, colors):

@@ -9,10 +9,10 @@ from support import CORALSEG, call, error_of, report_of, stripes
 from tiny_models import SQUARE, Net
 
 from coralseg_runtime.errors import InputError
-from coralseg_runtime.labels.classes import Classes
-from coralseg_runtime.labels.datasets import DATASETS
-from coralseg_runtime.tools.eval.evaluation import Scores
-from coralseg_runtime.tools.eval.ground_truth import Numbering, TruthReader
+from coralseg_runtime.features.evaluate.scores import Scores
+from coralseg_runtime.features.labelled.ground_truth import Numbering, TruthReader
+from coralseg_runtime.model.labels.classes import Classes
+from coralseg_runtime.model.labels.datasets import DATASETS
 
 VOC, CITYSCAPES = list(DATASETS["voc"]), list(DATASETS["cityscapes"])
 

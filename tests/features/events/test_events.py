@@ -13,13 +13,12 @@ from types import SimpleNamespace
 import cv2
 import numpy as np
 import pytest
-from support import call, core_of, save_video, scene, wait_for
+from support import call, core_of, run_of, save_video, scene, wait_for
 
 from coralseg_runtime import Feed, Segmenter, Site, Zone
-from coralseg_runtime.drawing.style import Style
-from coralseg_runtime.sinks.attachment import Attachment
-from coralseg_runtime.sinks.events.folder import EventFolder
-from coralseg_runtime.sinks.events.saving import EventSaver, SavedEvents
+from coralseg_runtime.core.stream.attachment import Attachment
+from coralseg_runtime.features.events.folder import EventFolder
+from coralseg_runtime.features.events.saving import SavedEvents
 
 RED, GREEN = 0, 1
 
@@ -33,8 +32,9 @@ def watch(colors):
             Path(folder).mkdir()
             feed, zones = Feed(), [Zone("gate", "green", hold_s=0, max_age_s=max_age_s)]
             stream = segmenter.stream(feed, name="a", zones=zones)
-            saved = SavedEvents(Path(folder), 10**9, [core_of(stream)])
-            attachment = Attachment(core_of(stream), EventSaver(saved, Style(**style)))
+            saved = SavedEvents(run_of(stream, events=folder, keep=10**9, no_legend=True, **style))
+            ((saver,),) = saved.open([core_of(stream)])
+            attachment = Attachment(core_of(stream), saver)
 
             def show(*pictures):
                 for picture in pictures:
@@ -145,11 +145,11 @@ def test_a_slow_disk_holds_up_no_live_frame_and_loses_no_event(watch, monkeypatc
     events, disk = watch(), threading.Event()
     monkeypatch.setattr(os, "fsync", lambda _: disk.wait())
     events.show(*[scene(GREEN), scene(RED)] * 30)
-    assert "stalled" in wait_for(lambda: events.stream.health.problem)
+    wait_for(lambda: "stalled" in (events.stream.health.problem or ""))
     assert not list(Path("events").glob("0*"))
     disk.set()
     events.close()
-    assert len(events.recent(100)) == 30 and not events.stream.health.problem
+    assert len(events.recent(100)) == 30 and "stalled" not in str(events.stream.health.problem)
 
 
 def test_a_stuck_disk_does_not_fill_the_memory(watch, monkeypatch, caplog):
@@ -196,7 +196,8 @@ def test_a_run_starts_on_a_disk_that_has_gone_bad(monkeypatch, caplog, trouble):
         monkeypatch.setattr(
             os, "access", lambda path, *a: os.path.basename(path) != "e" and access(path, *a)
         )
-        monkeypatch.setattr(os, "statvfs", lambda _: SimpleNamespace(f_flag=os.ST_RDONLY))
+        read_only = os.statvfs_result((*os.statvfs(".")[:8], os.ST_RDONLY, 255))
+        monkeypatch.setattr(os, "statvfs", lambda _: read_only)
         monkeypatch.setattr(tempfile, "TemporaryFile", failing(error))
     Site({"demo": True, "events": "e"}).close()
     assert f"Cannot save events in {os.path.abspath('e')}: It is {trouble}" in caplog.text

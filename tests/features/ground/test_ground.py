@@ -8,7 +8,7 @@ from rendered_room import BOXES, LABELS, matrix_of, render, true_ranges
 from support import call, load, records, wait_for
 
 from coralseg_runtime import Feed, Frame, Ground, Segmentation, Site, UsageError
-from coralseg_runtime.ground import scan_of
+from coralseg_runtime.features.ground.ground import scan_of
 
 SIZE = (640, 480)
 FLOOR = np.ones(SIZE[::-1], np.uint8)

@@ -1,20 +1,15 @@
-"""`gst:` pipelines, through the real gst-launch-1.0."""
-
-import os
-import shutil
+"""`gst:` pipelines, through the real GStreamer."""
 
 import numpy as np
 import pytest
 from support import (
     RUN,
-    call,
     error_of,
     need,
-    records,
     wait_for,
 )
 
-from coralseg_runtime import Segmenter
+from coralseg_runtime import Segmenter, SourceError
 
 
 def test_gstreamer_pipeline(colors):
@@ -32,16 +27,10 @@ def test_gstreamer_pipeline(colors):
     )
 
 
-@pytest.mark.one_stack
-def test_a_pipeline_that_is_slow_to_tell_its_size(run, monkeypatch, tmp_path):
+def test_a_pipeline_that_cannot_start_gives_its_cause(colors):
     need("gst-launch-1.0")
-    late = tmp_path / "gst-launch-1.0"
-    spoil = "sleep 4; grep --line-buffered -v ': caps = '"  # under load, such lines get lost
-    late.write_text(f'#!/bin/bash\nexec {shutil.which(late.name)} "$@" > >({spoil})\n')
-    late.chmod(0o755)
-    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
-    done = call(*run, "--camera", "gst:videotestsrc is-live=true", "--frames", 1, "--jsonl", "-")
-    assert records(done.stdout)[0]["width"] == 320
+    with Segmenter(colors.plain) as segmenter, pytest.raises(SourceError, match="not found"):
+        segmenter.stream("gst:filesrc location=absent.avi ! decodebin")
 
 
 @pytest.mark.parametrize(

@@ -9,16 +9,16 @@ from support import CORALSEG, call, error_of, load, plain
 from tiny_models import EYE, SQUARE, Net
 
 from coralseg_runtime import Segmenter
-from coralseg_runtime.cli import inspect
-from coralseg_runtime.tools import contact_sheet
+from coralseg_runtime.features.inspect import command as inspect
+from coralseg_runtime.features.inspect import contact_sheet
 
 
-def test_the_notice_names_0_to_1_only_where_nothing_hints_at_the_scaling(caplog):
+def test_the_notice_offers_the_sheet_only_where_nothing_hints_at_the_scaling(caplog):
     Segmenter(Net(SQUARE, "uint8", (1 / 128, 128)).mix(EYE).save("q.tflite")).close()
     Segmenter(Net(SQUARE).mix(EYE).save("m.tflite"), normalize="-1:1").close()
-    assert "0:1" not in caplog.text
+    assert "--try" not in caplog.text
     Segmenter("m.tflite").close()
-    assert "--normalize -1:1 (try --normalize 0:1 first" in caplog.text
+    assert "--normalize 0:1 (`coralseg inspect --try`" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -36,7 +36,7 @@ def test_each_cell_is_captioned_with_its_flags(monkeypatch, net, captions):
     assert inspect.main([net.save("m.tflite"), "--try", "in.png", "--output", "sheet.jpg"]) == 0
     flags = [text for text in drawn if text.startswith("--")]
     assert len(set(flags)) == captions and sum(text.endswith("(now)") for text in flags) == 1
-    assert captions < 10 or flags[0] == "--normalize 0:1 --channel-order rgb"
+    assert captions < 10 or flags[0].startswith("--normalize 0:1 --channel-order rgb")
 
 
 def test_the_sheet_shows_which_flags_are_right():

@@ -7,16 +7,15 @@ from pathlib import Path
 
 import pytest
 from mosquitto import PASSWORD, USER, Mosquitto
-from support import RUN, call, core_of, save_video, scene, wait_for
+from support import RUN, call, core_of, run_of, save_video, scene, wait_for
 
 from coralseg_runtime import Feed, Segmenter, Zone
-from coralseg_runtime.drawing.style import Style
-from coralseg_runtime.sinks.attachment import Attachment
-from coralseg_runtime.sinks.mqtt import outboxes
-from coralseg_runtime.sinks.mqtt.broker import Broker
-from coralseg_runtime.sinks.mqtt.home_assistant import discovery
-from coralseg_runtime.sinks.mqtt.publisher import Mqtt
-from coralseg_runtime.sinks.mqtt.topics import Topics
+from coralseg_runtime.core.stream.attachment import Attachment
+from coralseg_runtime.features.mqtt import outboxes
+from coralseg_runtime.features.mqtt.broker import Broker
+from coralseg_runtime.features.mqtt.home_assistant import discovery
+from coralseg_runtime.features.mqtt.publisher import Mqtt
+from coralseg_runtime.features.mqtt.topics import Topics
 
 STATUS, HEALTH, GATE = (f"coralseg/n/{end}" for end in ("status", "a/health", "a/zones/gate"))
 LINE = "coralseg/n/a/lines/door"
@@ -37,11 +36,12 @@ def publisher(colors):
     with Segmenter(colors.plain) as segmenter, ExitStack() as stack:
 
         def publisher(url, ca=None, zone="gate", max_age_s=1000):
-            feed, address = Feed(), Broker.at(url)
+            feed = Feed()
             zones = [Zone(zone, "green", hold_s=0, max_age_s=max_age_s)]
             stream = segmenter.stream(feed, name="a", zones=zones)
             core = core_of(stream)
-            sink = Mqtt(address, address.tls(ca and str(ca)), "n", [(core, Style())])
+            sink = Mqtt(run_of(stream, mqtt=url, mqtt_ca=ca and str(ca), node="n"))
+            sink.open([core])
             stack.callback(sink.close)
             stack.enter_context(Attachment(core, sink.cameras[0]))
 
@@ -156,7 +156,7 @@ def test_two_runs_as_one_node_are_warned_of_and_keep_their_topics(broker, publis
 
 def test_discovery_has_valid_distinct_ids_whatever_the_names():
     names = ["a", "a b", "a_b", "a-b", "b", "门", "窗", "{{ 1 }}'\""]
-    cameras = [discovery(Topics("my.host"), camera, names, names, True) for camera in names]
+    cameras = [discovery(Topics("my.host"), camera, names, names, True, True) for camera in names]
     messages = [message for camera in cameras for message in camera.items()]
     assert len(dict(messages)) == len(names) * (3 + 5 * len(names))
     for topic, _ in messages:
@@ -209,10 +209,18 @@ def test_a_trial_on_a_recording_leaves_the_real_cameras_topics(broker, colors):
     heard = broker.listen()
     heard.publish(GATE, "real", retain=True)
     save_video("clip.avi", [scene(GREEN)] * 200)
-    Path("c.yaml").write_text(
-        f"mqtt: {broker.url}\nnode: n\ncameras: {{a: {{source: 0, zones: {{gate: {{classes: green}}}}}}}}"
+    Path("c.yaml").write_text("node: n\ncameras: {a: {source: 0, zones: {gate: {classes: green}}}}")
+    call(
+        *RUN,
+        "--model",
+        colors.plain,
+        "--config",
+        "c.yaml",
+        "--input",
+        "clip.avi",
+        "--mqtt",
+        broker.url,
     )
-    call(*RUN, "--model", colors.plain, "--config", "c.yaml", "--input", "clip.avi")
     heard.until(STATUS, "offline")
     assert "occupied" in [
         message["state"] for message in heard.of(GATE.replace("/a/", "/default/"))

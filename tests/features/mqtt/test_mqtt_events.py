@@ -10,15 +10,14 @@ import cv2
 import numpy as np
 import pytest
 from mosquitto import Mosquitto
-from support import core_of, save_video, scene, wait_for
+from support import core_of, reload, run_of, save_video, scene, wait_for
 from tiny_yolo import Box, save_yolo
 
 from coralseg_runtime import Feed, Line, Site, Zone
-from coralseg_runtime.drawing.style import Style
-from coralseg_runtime.sinks.attachment import Attachment
-from coralseg_runtime.sinks.mqtt import outboxes, publisher
-from coralseg_runtime.sinks.mqtt.broker import Broker, Message
-from coralseg_runtime.zones import ZoneStatus
+from coralseg_runtime.core.stream.attachment import Attachment
+from coralseg_runtime.features.mqtt import outboxes, publisher
+from coralseg_runtime.features.mqtt.broker import Message
+from coralseg_runtime.features.zones.zone import ZoneStatus
 
 STATUS = "coralseg/n/status"
 EVENTS, SNAPSHOT, GATE, DOOR = (
@@ -63,7 +62,8 @@ def camera(broker, segmenter):
     feed, zones = Feed(), [Zone("gate", "green", hold_s=0, max_age_s=1000)]
     stream = segmenter.stream(feed, zones=zones)
     core, heard = core_of(stream), broker.listen()
-    sink = publisher.Mqtt(Broker.at(broker.url), None, "n", [(core, Style())])
+    sink = publisher.Mqtt(run_of(stream, mqtt=broker.url, node="n", mqtt_snapshots=True))
+    sink.open([core])
 
     def show(*pictures):
         for picture in pictures:
@@ -87,10 +87,19 @@ def run_on(broker, model, pictures, **config):
         s.wait()
 
 
+def held_by(broker):
+    later = broker.listen()
+    later.publish("done", "yes")
+    later.until("done", "yes")
+    return later.now
+
+
 def test_every_event_of_a_recording_follows_the_picture_that_was_saved(broker, colors):
     heard, zones = broker.listen(), {"gate": {"classes": "green", "hold_s": 0}}
     pictures = [p for n in range(40) for p in (scene(RED), np.roll(scene(GREEN), n, 1) - n)]
-    run_on(broker, colors.plain, [*pictures, scene(RED)], zones=zones, events="e")
+    run_on(
+        broker, colors.plain, [*pictures, scene(RED)], zones=zones, events="e", mqtt_snapshots=True
+    )
     heard.until(STATUS, "offline")
     assert kinds(heard) == ["clear", *VISIT * 40]
     saved = [path.read_bytes() for path in sorted(Path("e").glob("*.jpg"))]
@@ -115,10 +124,61 @@ def test_a_snapshot_needs_no_folder_and_holds_to_blur(broker, colors):
     picture[:, ::4, GREEN] = 150
     for blur in ([], ["green"]):
         zones = {"gate": {"classes": "green"}}
-        run_on(broker, colors.plain, [picture] * 2, zones=zones, blur=blur, opacity=0)
-    wait_for(lambda: len(heard.of(SNAPSHOT)) == 2)
-    sharp, blurred = (decoded(each)[120:200, 150:280, GREEN].std() for each in heard.of(SNAPSHOT))
+        run_on(
+            broker,
+            colors.plain,
+            [picture] * 2,
+            zones=zones,
+            blur=blur,
+            opacity=0,
+            mqtt_snapshots=True,
+        )
+    wait_for(lambda: len(heard.of(SNAPSHOT)) == 3)  # the sharp one is removed in between
+    sharp, blurred = (decoded(p)[120:200, 150:280, GREEN].std() for p in heard.of(SNAPSHOT)[::2])
     assert blurred < sharp / 5
+
+
+def test_no_picture_leaves_unless_it_is_asked_for(broker, colors):
+    heard, zones = broker.listen(), {"gate": {"classes": "green", "hold_s": 0}}
+    run_on(broker, colors.plain, [scene(RED), scene(GREEN), scene(RED)], zones=zones, events="e")
+    heard.until(STATUS, "offline")
+    assert kinds(heard) == ["clear", *VISIT] and list(Path("e").glob("*.jpg"))
+    assert not [topic for topic in heard.now if "snapshot" in topic]
+
+
+@pytest.mark.parametrize("status", ["offline", "online"])  # the second after a power cut
+@pytest.mark.parametrize(
+    ("change", "stays"),
+    [
+        ({}, True),
+        ({"blur": ["Green", 2], "opacity": 1}, True),
+        ({"blur": ["green"]}, False),
+        ({"blur": ["red", "green", "blue"]}, False),
+        ({"blur": []}, False),
+        ({"mqtt_snapshots": False}, False),
+        ({"mqtt_snapshots": False, "zones": {}}, False),
+    ],
+    ids=str,
+)
+def test_a_run_removes_the_picture_that_it_would_not_send(broker, colors, status, change, stays):
+    zones = {"gate": {"classes": "green"}}
+    config = {"zones": zones, "blur": ["blue", "green"], "mqtt_snapshots": True}
+    run_on(broker, colors.plain, [scene(GREEN)] * 2, **config)
+    picture = held_by(broker)[SNAPSHOT]
+    broker.listen().publish(STATUS, status, retain=True)
+    run_on(broker, colors.plain, [scene(RED)] * 2, **{**config, **change})
+    assert held_by(broker).get(SNAPSHOT) == (picture if stays else None)
+
+
+@pytest.mark.parametrize("snapshots", [False, True])
+def test_an_earlier_releases_picture_is_removed(broker, colors, snapshots):
+    """It does not say how it was blurred."""
+    heard, zones = broker.listen(), {"gate": {"classes": "green"}}
+    heard.publish(SNAPSHOT, cv2.imencode(".jpg", scene(GREEN))[1].tobytes(), retain=True)
+    heard.publish(entity("image", "snapshot"), "{}", retain=True)
+    run_on(broker, colors.plain, [scene(RED)] * 2, zones=zones, mqtt_snapshots=snapshots)
+    held = held_by(broker)
+    assert SNAPSHOT not in held and (entity("image", "snapshot") in held) == snapshots
 
 
 def test_an_instance_models_zone_has_a_count(broker):
@@ -138,9 +198,9 @@ def test_a_count_that_lasts_one_frame_is_published(camera):
 
 
 def test_lines_are_counted_and_follow_the_config(broker, camera):
-    heard, watcher = camera.heard, core_of(camera.stream).watcher
+    heard = camera.heard
     door = Line("door", "green", points=[(0.5, 0), (0.5, 1)])
-    watcher.watch([], [door])
+    reload(camera.stream, zones=[], lines=[door])
     began = heard.until(DOOR, **{"in": 0, "out": 0})["since"]
     assert heard.until(entity("sensor", "door_in"), state_topic=DOOR, state_class="total")
     heard.until(entity("image", "snapshot"), "")
@@ -150,11 +210,11 @@ def test_lines_are_counted_and_follow_the_config(broker, camera):
         camera.show(picture)
     assert heard.until(EVENTS, kind="in", name="door", label="green")["track_id"]
     broker.listen().until(DOOR, since=began, **{"in": 1, "out": 0})
-    watcher.watch([], [])
+    reload(camera.stream, zones=[], lines=[])
     for topic in (DOOR, entity("sensor", "door_out"), entity("event", "events")):
         heard.until(topic, "")
     camera.show(scene(RED))
-    watcher.watch([], [door])
+    reload(camera.stream, zones=[], lines=[door])
     assert heard.until(DOOR, **{"in": 0})["since"] > began
 
 

@@ -1,8 +1,7 @@
-"""Cameras as they come: frozen, damaged, slow, late, or with a login or a certificate."""
+"""Network cameras as they come: slow, late, frozen, or with a login or a certificate."""
 
 import base64
 import contextlib
-import io
 import itertools
 import select
 import socket
@@ -17,71 +16,20 @@ from urllib.parse import unquote
 import cv2
 import numpy as np
 import pytest
-from PIL import Image
 from support import DATA, astronaut, call, free_port, missing, need, wait_for
 
-from coralseg_runtime import Feed, Segmenter, Site, SourceError
+from coralseg_runtime import Segmenter, Site, SourceError
+from coralseg_runtime.core.sources import open_source
 from coralseg_runtime.errors import InputError
-from coralseg_runtime.sources import open_input, open_source
-from coralseg_runtime.sources.frozen import FrozenWatch
-from coralseg_runtime.sources.jpeg import JpegFrame
-from coralseg_runtime.sources.options import SourceOptions
-from coralseg_runtime.sources.raw import RawFrame
-from coralseg_runtime.sources.receiver import Lag
-from coralseg_runtime.sources.view import as_upright
+from coralseg_runtime.frames.jpeg import JpegFrame
+from coralseg_runtime.frames.options import SourceOptions
 from coralseg_runtime.system.child import Child
 
 WALL = DATA.parent / "faults/wall"
 CLIP_FPS = 5  # of its h264.mp4
 PASSWORD = "Pa#s/s?1@2 é"
-
-
-def jpeg_of(rgb, restarts=0, **options):
-    if restarts:
-        return cv2.imencode(".jpg", rgb, [cv2.IMWRITE_JPEG_RST_INTERVAL, restarts])[1].tobytes()
-    file = io.BytesIO()
-    Image.fromarray(rgb).save(file, "JPEG", **options)
-    return file.getvalue()
-
-
-def without_packets(jpeg, at=0.5, size=3000):
-    return jpeg[: int(at * len(jpeg))] + jpeg[int(at * len(jpeg)) + size :]
-
-
-def decode(jpeg, side):
-    frame = JpegFrame(jpeg, 0.0)
-    frame.check()
-    return as_upright(frame, "rgb", crop=(0, 0, 0.5, 0.5), needed_hw=lambda _: (side, side))
-
-
-@pytest.mark.parametrize(
-    "options", [{}, {"subsampling": 1}, {"restarts": 32}, {"restarts": 500}, {"restarts": 3}]
-)
-def test_a_jpeg_with_lost_packets_is_refused_and_no_whole_one_is(options):
-    letterboxed = astronaut()[:509, :500].copy()
-    letterboxed[400:] = 128
-    for side, at in itertools.product((20, 256), (0.1, 0.5, 0.8)):
-        with pytest.raises(SourceError, match="missing"):
-            decode(without_packets(jpeg_of(astronaut(), **options), at), side)
-    for rgb in (astronaut(), letterboxed, letterboxed[..., 0], np.full_like(letterboxed, 128)):
-        for whole in (jpeg_of(rgb, **options), jpeg_of(rgb, progressive=True)):
-            extraneous = whole[:-2] + b"\0\1\2" + whole[-2:]
-            for jpeg in (whole, extraneous, whole + bytes(99), whole[:-2] + b"\xff" + whole[-2:]):
-                decode(jpeg, 20)
-
-
-def test_files_with_lost_packets_are_reported():
-    need("ffmpeg")
-    whole = jpeg_of(astronaut())
-    Path("a.jpg").write_bytes(without_packets(whole))
-    with pytest.raises(InputError, match="missing"):
-        list(open_input("a.jpg").frames())
-    Path("clip").write_bytes(whole + without_packets(whole) + whole)
-    call("ffmpeg", "-f", "mjpeg", "-i", "clip", "-c", "copy", "a.avi")
-    frames = []
-    with pytest.raises(InputError, match=r"damaged.* 2 of its"):
-        frames.extend(open_input("a.avi").frames())
-    assert [frame.position_s for frame in frames] == [0, 0.08]
+BGR = astronaut()[..., ::-1].copy()
+JPEG = cv2.imencode(".jpg", BGR, [cv2.IMWRITE_JPEG_QUALITY, 75])[1].tobytes()
 
 
 @contextlib.contextmanager
@@ -91,39 +39,10 @@ def frames_of(source, **options):
         yield source, frames
 
 
-@pytest.mark.parametrize("after_s", [None, 0, 0.01])
-def test_a_feed_is_frozen_only_if_that_is_asked_for(after_s, monkeypatch):
-    monkeypatch.setattr("coralseg_runtime.sources.base.FROZEN_AFTER_S", 0.01)
-    feed, picture, doubts = Feed(), astronaut(), []
-    with frames_of(feed, frozen_after_s=after_s) as (source, frames):
-        for level in (1, 1, 2):  # of one pixel
-            picture[301, 7, 1] = level
-            feed.push(picture)
-            next(frames)
-            doubts.append("frozen" in (source.doubt or ""))
-            time.sleep(0.02)
-    assert doubts == [False, bool(after_s), False]
-
-
-def test_a_video_may_repeat_until_its_next_key_frame():
-    watch, frozen = FrozenWatch(1e-9), []
-    for key_frames in (1, 1, 1, 2):
-        frame = RawFrame(astronaut().reshape(-1), "RGB3", (512, 512), 0.0)
-        frame.key_frames = key_frames
-        frozen.append(watch.is_frozen(frame))
-    assert frozen == [False, False, False, True]
-
-
-def test_lag_follows_a_cameras_times_through_a_burst_a_restart_and_a_slow_clock():
-    lag = Lag()
-    stamps_and_arrivals = [(5, 100), (6, 100), (7, 101), (8, 103), (0, 104), (1, 105), (2, 105)]
-    assert [round(lag.of(*each)) for each in stamps_and_arrivals] == [0, 0, 0, 1, 1, 1, 0]
-    assert max(lag.of(10 + n, 106 + 1.001 * n) for n in range(10_000)) == 0
-
-
 class Web(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.asked.append(self.path)
+        self.server.logins += "Authorization" in self.headers
         if self.path[1:].isdecimal():
             self.send_error(int(self.path[1:]), "In words of its own")
             return
@@ -159,7 +78,8 @@ class Web(BaseHTTPRequestHandler):
 def web():
     with ThreadingHTTPServer(("127.0.0.1", 0), Web) as server:
         server.place = f"me:{PASSWORD}@127.0.0.1:{server.server_port}"
-        server.jpeg, server.password, server.asked = jpeg_of(astronaut()), PASSWORD, []
+        server.jpeg, server.password, server.asked = JPEG, PASSWORD, []
+        server.logins = 0
         server.start = threading.Thread(target=server.serve_forever, daemon=True).start
         yield server
 
@@ -235,11 +155,11 @@ def test_a_password_works_as_it_is_or_percent_encoded(web, typed, password, path
     web.start()
     with frames_of(f"HTTP://me:{typed}@127.0.0.1:{web.server_port}{path}") as (_, frames):
         assert all(itertools.islice(frames, 2))
-    assert len(web.asked) <= 6 and set(map(unquote, web.asked)) == {path}
+    assert web.logins <= 3 and set(map(unquote, web.asked)) == {path}
 
 
 def test_a_network_camera_that_loses_packets_gives_no_frame(web):
-    web.jpeg = without_packets(web.jpeg)
+    web.jpeg = JPEG[: len(JPEG) // 2] + JPEG[len(JPEG) // 2 + 3000 :]
     web.start()
     assert "data missing" in fault_of(f"http://{web.place}/slow", lost_after_s=1.5)
 
@@ -298,6 +218,21 @@ def test_a_busy_reader_that_keeps_up_with_rtsp_is_not_reconnected(start):
             time.sleep(max(0, late_start + count / CLIP_FPS - time.monotonic()))
             frame = next(frames)
         assert time.monotonic() - frame.captured_at < 2.5
+
+
+@pytest.mark.one_stack
+def test_a_camera_whose_clock_is_slow_stays_fresh(start):
+    url = "rtsp://" + rtsp_camera(start, "clock=0.8")
+    first_frame(url)
+    with frames_of(url, lost_after_s=1.5) as (_, frames):  # its times lose that in 7.5 s
+        *_, frame = itertools.islice(frames, 10 * CLIP_FPS)
+        assert time.monotonic() - frame.captured_at < 1
+
+
+@pytest.mark.one_stack
+def test_a_sha256_digest_is_not_called_a_wrong_password(start):
+    url = "rtsp://me:abc@" + rtsp_camera(start, "password=abc", "sha256")
+    assert "to MD5" in wait_for(lambda: "refused" not in fault_of(url) and fault_of(url))
 
 
 @pytest.mark.one_stack

@@ -85,7 +85,8 @@ def test_rtsp_with_a_password_a_stall_and_a_wrong_password(colors, start):
 def test_http_stream(colors, start, caplog):
     need("ffmpeg")
     url = f"http://127.0.0.1:{free_port()}/feed"
-    start(*RED_SOURCE, "-f", "mpjpeg", "-listen", 1, url)
+    dark_corner = "drawbox=w=50:h=40:color=darkred:t=fill"  # a blank picture is a blind camera's
+    start(*RED_SOURCE, "-vf", dark_corner, "-f", "mpjpeg", "-listen", 1, url)
     with Segmenter(colors.plain) as segmenter, segmenter.stream(
         url, wait=True, size_wh=(640, 480), fps=5
     ) as stream:

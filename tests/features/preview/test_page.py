@@ -2,8 +2,6 @@
 
 import contextlib
 import re
-import time
-from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -11,6 +9,7 @@ import numpy as np
 import pytest
 from preview_support import (
     HOSTILE,
+    PHONE,
     Relay,
     Server,
     previewing,
@@ -21,23 +20,15 @@ from preview_support import (
 from pytest import approx
 from support import RUN, core_of, free_port, save_video, scene, wait_for
 
-from coralseg_runtime import Segmenter, Site, Zone
-from coralseg_runtime.app.configuration import Configuration
-from coralseg_runtime.sinks.events.folder import EventFolder
-from coralseg_runtime.sinks.preview import viewers
+from coralseg_runtime import Segmenter, Zone
+from coralseg_runtime.features.events.folder import EventFolder
+from coralseg_runtime.features.preview import viewers
 
 pytestmark = pytest.mark.one_stack
 
-PHONE, LANDSCAPE = (360, 740), (740, 340)
+LANDSCAPE = (740, 340)
 REQUESTS = "return performance.getEntriesByType('resource').map(entry => entry.name)"
 RED, GREEN, BLUE = (approx(tuple(color), abs=12) for color in (40 + 180 * np.eye(3)).tolist())
-
-
-@pytest.fixture
-def patient_farewell(monkeypatch):
-    """A starved browser may need longer than the moment that it is given."""
-    monkeypatch.setattr("coralseg_runtime.sinks.preview.server._FAREWELL_AFTER_A_FILE_S", 20)
-    monkeypatch.setattr(viewers, "_PAGE_GONE_S", 20)
 
 
 def test_a_run_with_its_faults(page, rig, colors, start):
@@ -144,7 +135,7 @@ def test_old_obscured_and_missing_pictures(page, colors):
         assert page.text("#legend") == "Unknown"
         camera.picture = None
         page.wait_for_state("no results")
-    slow = watching(colors.plain, scene(0), max_fps=0.01)
+    slow = watching(colors.plain, scene(0), max_fps=0.01, frozen_after_s=0)
     with slow as (_, stream), previewing([stream]) as server:
         page.open(server.port)
         wait_for(lambda: re.fullmatch(r"\d+ s old", page.text("#state")) and not page.text("#veil"))
@@ -201,13 +192,13 @@ def test_a_video_that_ends_behind_another_tab(page, colors, patient_farewell):
         assert sequence > 1
         with page.hidden():
             wait_for(lambda: not Server(port=urlsplit(url).port).metrics()[("coralseg_viewers",)])
-            frames = 2 + len(list(stream))
+            last = max([sequence, *(result.frame.sequence for result in stream)])
             stream.close()
             # Coming back aborts a request, so first let it read the last answer and ask again.
             wait_for(lambda: "/update?" in str(page.driver.get_log("browser")))
     page.wait_for_state("finished")
-    assert f"after {frames} frames" in page.text("#warning")
-    assert page.pixel() == BLUE and not page.text("#caption")
+    assert page.text("#warning") == "Finished. This is the last result."
+    assert page.pixel() == BLUE and page.text("#caption") == f"frame {last + 1} of 30"
     assert not page.find("#opacity").is_enabled() and not page.find("#views button").is_enabled()
 
 
@@ -267,163 +258,3 @@ def test_cameras_events_and_controls_on_a_phone(page, colors):
             assert len(controls) > 10 and all(min(c["width"], c["height"]) >= 44 for c in controls)
             assert page.run("return document.documentElement.scrollWidth") == width
         assert page.driver.title == "coralseg"
-
-
-def test_older_events_by_camera_and_day(page, colors):
-    def zones():
-        return page.run(
-            "return [...document.querySelectorAll('#events .name')].map(e => e.innerText[0]).join('')"
-        )
-
-    events = EventFolder(Path("events"), 10**9)
-    for camera, zone, day, hour in [
-        ("yard", "a", 1, 23),
-        ("drive", "b", 2, 0),
-        ("yard", "c", 2, 23),
-    ] + [("drive", "d", 3, 0)] * 20:
-        save_event(
-            events, camera, zone, time.mktime((2026, 3, day, hour, 30, 0, 0, 0, -1)), scene(2)
-        )
-    first, second = (watching(colors.plain, scene(0), name=name) for name in ("drive", "yard"))
-    with first as (_, drive), second as (_, yard):  # noqa: SIM117
-        with previewing([drive, yard], events, token="s3cret") as server:
-            page.open(server.port, "?token=s3cret")
-            wait_for(lambda: zones() == "d" * 20)
-            assert "cat arrived · 25.0% covered" in page.text("#events")
-            page.click("#older")
-            wait_for(lambda: zones() == "cba")
-            page.find("#events-camera option[value=yard]").click()
-            wait_for(lambda: zones() == "ca")
-            page.find("#events-camera option").click()
-            page.run(
-                "const day = document.getElementById('events-day'); day.value = '2026-03-02'; day.onchange()"
-            )
-            wait_for(lambda: zones() == "cb")
-            assert "s3cret" not in page.driver.page_source
-            link = page.find("#events a").get_property("href")
-            page.driver.get(link)
-            wait_for(
-                lambda: (
-                    page.run("return document.querySelector('#snapshot img')?.naturalWidth") == 64
-                )
-            )
-            assert "s3cret" not in link
-
-
-def offered(page):
-    return page.find("#zone-line").get_property("value")
-
-
-def start_drawing(page, button, name, class_name):
-    wait_for(page.find(button).is_enabled)
-    page.click(button)
-    page.find("#zone-name").send_keys(name)
-    page.find(f"#zone-class option[value={class_name}]").click()
-
-
-def test_editing_a_followed_config_loses_nothing(page, colors):
-    def save(text):
-        Path("wall.yaml").write_text(
-            f"{top}cameras:\n  yard: {{source: demo}}\n  default:\n    source: demo\n{text}"
-        )
-
-    port = free_port()
-    top = (
-        f"model: {colors.plain}\nlabels: labels.txt\nserve: {port}\nmax_fps: 2\nzones:\n"
-        "  all: {classes: [1], confirm_s: 0.5}\n"
-        "  gate: {classes: red, region: [0.2, 0.2, 0.6, 0.8], above: 0, hold_s: 0, max_age_s: 9, linger_s: 4}\n"
-    )
-    Path("labels.txt").write_text("red\ngreen\nblue\n")
-    save("")
-    with Site("wall.yaml") as site:
-        stream = site.streams["default"]
-        before = {name: status.zone for name, status in stream.zones.items()}
-        page.open(port, "?camera=default", PHONE)
-        page.wait_for_state("live")
-        wait_for(page.find("#draw").is_enabled)
-        page.click("#zones button")
-        page.click("#zones li + li button")
-        assert page.text("#zone-hint").startswith("Drag")
-        page.click("#discard")
-        page.touch((0.3, 0.5))
-        wait_for(lambda: page.find("#zone-name").get_property("value") == "gate")
-        page.touch((0.4, 0.5), (0.45, 0.5), (0.5, 0.5))
-        wait_for(lambda: "[[0.3, 0.2], [0.7, 0.2], [0.7, 0.8], [0.3, 0.8]]" in offered(page))
-        moved = offered(page)
-        page.touch((0.3, 0.2), (0.2, 0.1), (0.1, 0.1))
-        wait_for(lambda: "[[0.1, 0.1]," in offered(page))
-        page.click("#undo")
-        page.click("#cameras button")
-        wait_for(lambda: page.text("#caption") == "yard" and page.find("#draw").is_displayed())
-        page.click("#cameras button + button")
-        wait_for(lambda: "save the file" in page.text("#zone-hint"))
-        assert offered(page) == moved
-
-        save(moved.replace("hold_s", "hold"))
-        wait_for(lambda: "The old settings stay" in page.text("#config-problem"))
-        save(moved)
-        wait_for(lambda: "Applied" in page.text("#zone-hint") and not page.text("#config-problem"))
-        region = [[0.3, 0.2], [0.7, 0.2], [0.7, 0.8], [0.3, 0.8]]
-        after = {name: status.zone for name, status in stream.zones.items()}
-        assert after == {**before, "gate": replace(before["gate"], region=region)}
-
-        page.click("#discard")
-        start_drawing(page, "#draw-line", "door", "blue")
-        page.touch((0.01, 0.1), (0.01, 0.5), (0.01, 0.9))
-        wait_for(lambda: "border" in page.text("#zone-hint"))
-        page.touch((0.01, 0.9), (0.3, 0.9), (0.51, 0.9))
-        page.click("#turn")
-        wait_for(lambda: "points: [[0.5, 0.9], [0, 0.1]]" in offered(page))
-        save(moved + offered(page))
-        wait_for(lambda: "Applied" in page.text("#zone-hint") and "0 in" in page.text("#lines"))
-
-
-def test_a_narrow_zone_drawn_on_a_phone_suits_the_config_file(page, colors):
-    def offered_for(names):  # chromedriver cannot type every character
-        return page.run(
-            "const field = id => document.getElementById('zone-' + id);"
-            "return arguments[0].map(name => {"
-            "  field('name').value = name; field('name').dispatchEvent(new Event('input'));"
-            "  return field('line').value })",
-            names,
-        )
-
-    labels = ["person", "no", "tv, 4: {x}"]
-    with watching(colors.plain, scene(0), labels) as (_, stream), previewing([stream]) as server:
-        page.open(server.port, size=PHONE)
-        page.wait_for_state("live")
-        start_drawing(page, "#draw", "gate", "person")
-        for x in (0.5, 0.53, 0.6):
-            page.touch((x, 0.5))
-        wait_for(lambda: "almost nothing" in page.text("#zone-hint"))
-        undo = page.find("#undo").rect
-        page.click("#undo")
-        page.touch((0.5, 0.99))
-        page.touch((0.53, 0.99))
-        wait_for(lambda: "edges cross" in page.text("#zone-hint"))
-        assert not offered(page)
-        page.click("#undo")
-        page.click("#undo")
-        page.touch((0.53, 0.99))
-        page.touch((0.5, 0.99))
-        wanted = "gate: {classes: [person], region: [[0.5, 0.5], [0.53, 0.5], [0.53, 1], [0.5, 1]]}"
-        wait_for(lambda: offered(page) == f"zones:\n  {wanted}\n")
-        assert page.find("#undo").rect == undo  # it stays under the finger
-        page.click("#copy")
-        page.find("#zone-name").clear()
-        page.find("#zone-name").send_keys("\ue009v")  # Ctrl-V
-        assert wanted in page.find("#zone-name").get_property("value")
-
-        page.driver.refresh()
-        wait_for(page.find("#zone-class").is_displayed)
-        for place in (3, 4):
-            page.find(f"#zone-class option:nth-child({place})").click()
-        names = ["No", "null", "~", "1", "1e3", "2026-01-01", "*x", "- [", "'\"", "Tür 門 🚪"]
-        for name, text in zip(names, offered_for(names)):
-            Path("c.yaml").write_text(text, "utf-8")
-            (zone,) = Configuration(Path("c.yaml")).read().cameras[0].zones
-            assert (zone.name, list(zone.classes)) == (name, labels)
-        refused = ["a/b", "#1", "a+b", HOSTILE, ".a", "a: b", "a=b", "門" * 34, "a\xa0b"]
-        assert offered_for(refused) == [""] * len(refused) and "name" in page.text("#zone-hint")
-        with watching(colors.plain, scene(0), labels, zones=[zone]) as (_, tried):
-            assert next(tried).zones[name].state == "occupied"

@@ -15,8 +15,8 @@ from preview_support import HOSTILE, Server, next_jpeg
 from support import RUN, call, error_of, load, need, plain, wait_for
 
 from coralseg_runtime import Feed, Segmenter
-from coralseg_runtime.sinks.preview import channel
-from coralseg_runtime.sinks.preview.viewers import MOST_VIEWERS
+from coralseg_runtime.features.preview import channel
+from coralseg_runtime.features.preview.viewers import MOST_VIEWERS
 
 ROUTES = (
     "/",

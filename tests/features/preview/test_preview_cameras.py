@@ -15,8 +15,8 @@ from preview_support import HOSTILE, Server, next_jpeg, previewing, save_event, 
 from support import RUN, save_video, scene, stripes, wait_for
 
 from coralseg_runtime import Line, Segmenter, Site, Zone
-from coralseg_runtime.sinks.events.folder import EventFolder
-from coralseg_runtime.sinks.preview import channel
+from coralseg_runtime.features.events.folder import EventFolder
+from coralseg_runtime.features.preview import channel
 
 
 def update_of(server, **query):
@@ -184,7 +184,7 @@ def test_an_error_in_a_route_is_logged_once_without_the_token(colors, monkeypatc
 
 
 def test_a_slow_or_finished_file_keeps_its_result(colors, monkeypatch):
-    monkeypatch.setattr("coralseg_runtime.freshness.Freshness.is_stale", True)
+    monkeypatch.setattr("coralseg_runtime.core.stream.health.Freshness.is_stale", True)
     with Segmenter(colors.plain) as segmenter:
         stream = segmenter.stream(save_video("in.avi", [scene(1)] * 3))
         server = Server(port=urlsplit(stream.serve(0).url).port)

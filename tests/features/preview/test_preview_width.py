@@ -7,13 +7,11 @@ from preview_support import next_jpeg, previewing, speckled, watching
 from support import scene
 
 from coralseg_runtime import Segmenter, Zone
-from coralseg_runtime.drawing.style import Style
-from coralseg_runtime.frame import LazyImage
-from coralseg_runtime.results.painting import paint
-from coralseg_runtime.results.reduced import reduced
-from coralseg_runtime.results.result import Result
-from coralseg_runtime.results.scene import Scene
-from coralseg_runtime.sinks.preview import channel
+from coralseg_runtime.core.overlay import Style, paint
+from coralseg_runtime.core.result import Result
+from coralseg_runtime.features.preview import channel
+from coralseg_runtime.features.preview.reduced import reduced
+from coralseg_runtime.frames.frame import LazyImage
 
 
 def figure_and_ground():
@@ -64,8 +62,9 @@ def test_viewers_of_one_width_share_a_picture_and_few_are_kept(colors, monkeypat
         "encode_picture",
         lambda bgr, *rest: widths.append(bgr.shape[1]) or encode(bgr, *rest),
     )
-    one = watching(colors.plain, scene(0, 48, 64), max_fps=0.01)
-    with one as (_, stream), previewing([stream]) as server:
+    one = watching(colors.plain, None, max_fps=0.01)
+    with one as (camera, stream), previewing([stream]) as server:
+        camera.picture = scene(0, 48, 64)  # only now, or the preview could miss its one result
         server.fresh("/result.json")
         for width in (32, 32, 64, 2000, 32, *range(40, 60), 32):
             server.fresh(f"/snapshot.jpg?width={width}")
@@ -81,10 +80,9 @@ def test_instances_are_painted_from_a_small_decode(data):
     with Segmenter(data / "yolo/yolov8n_256_quant_pc_ii_seg_coco-st.tflite") as segmenter:
         full = segmenter.segment(np.array(photo))._result
     frame = full.frame.changed(image=LazyImage((720, 1280), decode))
-    seen = full.scene
-    result = Result(Scene(frame, seen.prediction, seen.classes, seen.device, seen.timings))
-    style = Style(blur=[each.class_id for each in seen.instances], legend=False)
+    result = Result(frame, full.prediction, full.classes, full.device, full.timings)
+    style = Style(blur=[each.class_id for each in full.instances], legend=False)
     narrow = paint(reduced(result, 640), style)
-    assert decoded == [(360, 640)] and seen.instances
+    assert decoded == [(360, 640)] and full.instances
     wanted = np.array(Image.fromarray(paint(full, style)).resize((640, 360), Image.BOX), int)
     assert np.abs(narrow - wanted).mean() < 3 < np.abs(decode((360, 640)) - wanted).mean()

@@ -68,9 +68,11 @@ def test_a_run_on_files_replaces_its_outputs_with_an_ordinary_video(run, name):
 
 
 def test_a_video_that_cannot_be_copied_stays_as_it_is(segmenter, monkeypatch, caplog):
-    monkeypatch.setattr("coralseg_runtime.system.stopping.deadline", 0)
+    monkeypatch.setattr("coralseg_runtime.system.signals.deadline", 0)
     stream = segmenter.stream(save_video("in.avi", [scene(0)] * 30))
-    monkeypatch.setattr("coralseg_runtime.sinks.video.mp4_ending.Child.of_program", slow_copy())
+    monkeypatch.setattr(
+        "coralseg_runtime.features.recording.video.mp4_ending.Child.of_program", slow_copy()
+    )
     with stream.record("out/v.mp4"):
         list(stream)
     assert os.listdir("out") == ["v.mp4"] and len(read_video("out/v.mp4")[0]) == 30

@@ -13,8 +13,8 @@ import numpy as np
 import pytest
 from support import need
 
-from coralseg_runtime.sinks.video.encoder import Encoder
-from coralseg_runtime.sinks.video.mp4_ending import drop_torn_piece
+from coralseg_runtime.features.recording.video.encoder import Encoder
+from coralseg_runtime.features.recording.video.mp4_ending import drop_torn_piece
 
 COLORS = [(220, 40, 40), (40, 200, 60), (30, 60, 220), (128, 128, 128)]
 FLAGS = (
@@ -77,7 +77,9 @@ def test_videos_play_to_their_end_in_their_own_colours(play, monkeypatch):
     lengths_s = {"a.mp4": 0.5, "a.mov": 0.5, "a.m4v": 0.5, "a.mkv": 0.5, "one.mp4": 0.1}
     for name, length_s in lengths_s.items():
         write(name, round(length_s * 10), 720 if name.endswith("mp4") else 181)
-    monkeypatch.setattr("coralseg_runtime.sinks.video.encoder.make_ordinary", lambda *_: None)
+    monkeypatch.setattr(
+        "coralseg_runtime.features.recording.video.encoder.make_ordinary", lambda *_: None
+    )
     whole = write("whole.mp4", 12)  # three pieces
     last_piece = whole.rindex(b"moof") - 4
     Path("killed.mp4").write_bytes(whole[:last_piece])

@@ -28,9 +28,10 @@ from support import (
 from video_tools import encoder_of, probe
 
 from coralseg_runtime import Frame, OutputError, Segmenter
-from coralseg_runtime.sinks.video import encoder
-from coralseg_runtime.sinks.video.output import Recording, VideoFile
-from coralseg_runtime.sources import open_input
+from coralseg_runtime.core.sources import open_input
+from coralseg_runtime.features.recording.video import encoder
+from coralseg_runtime.features.recording.video.output import Recording, VideoFile
+from coralseg_runtime.system.signals import unfinished
 
 
 def result_of(picture, **frame):
@@ -83,12 +84,12 @@ def test_odd_sizes(given, written):
 @pytest.mark.parametrize(("name", "within_s"), [("a.mp4", 1e-4), ("a.mkv", 1e-3), ("a.avi", 0.02)])
 def test_a_recording_has_each_picture_once_at_its_own_time(name, within_s):
     times, sink = [0, 0.031, 0.2, 0.27, 3.5, 3.61], Recording(Path(name), unpainted)
-    assert sink.unfinished is None
+    assert sink not in unfinished
     for at_s in times:
         sink.write(result_of(plain(0), captured_at=1000 + at_s))
-    assert sink.unfinished == name
+    assert unfinished[sink] == name
     sink.close()
-    assert sink.unfinished is None and probe(name)[1] == pytest.approx(times, abs=within_s)
+    assert sink not in unfinished and probe(name)[1] == pytest.approx(times, abs=within_s)
 
 
 def test_a_stream_records_through_the_same_sinks(colors):
@@ -192,17 +193,8 @@ def test_a_real_disk_fills(run):
     if subprocess.run(["unshare", "-rm", "true"], check=False).returncode:
         missing("needs mount namespaces, for a small disk")
     script = 'mkdir disk && mount -t tmpfs -o size=400k none disk && "$@"; status=$?; cp disk/out.mp4 .; exit $status'
-    command = (
-        "unshare",
-        "-rm",
-        "sh",
-        "-c",
-        script,
-        "sh",
-        *run,
-        "--demo",
-        "--output",
-        "disk/out.mp4",
-    )
+    noise = np.random.RandomState(0).randint(0, 255, (150, 120, 160, 3), np.uint8)
+    flags = ("--input", save_video("in.avi", noise), "--output", "disk/out.mp4")
+    command = ("unshare", "-rm", "sh", "-c", script, "sh", *run, *flags)
     assert "No space left" in error_of(*command, status=1)
     assert len(list(open_input("out.mp4").frames())) > 2  # which would report a torn end

@@ -25,6 +25,7 @@ rospy.Subscriber("mask", Image, on_mask)
 rospy.Subscriber("path", String, lambda state: sys.stdout.write(state.data + "\\n"))
 images, bgr = rospy.Publisher("camera", Image, queue_size=1), astronaut()[:480, :, ::-1]
 while not rospy.is_shutdown():
+    bgr[0, 0] += 1  # a camera that repeats itself is frozen
     images.publish(rospy.Header(frame_id="front"), 480, 512, "bgr8", 0, 1536, bgr.tobytes())
     rospy.sleep(0.1)
 """
@@ -46,8 +47,8 @@ def test_the_ros_1_example(start, monkeypatch, tmp_path):
         return line in camera.out.splitlines()
 
     wait_for(lambda: has_heard("front mono8 512x480 True") and has_heard("occupied"), 60)
-    camera.kill()
-    node.stop(2)
+    node.stop()
+    wait_for(lambda: [w for w in camera.out.splitlines() if " " not in w][-1] == "unknown")
 
 
 def test_without_ros_2_the_command_says_how_to_get_it():

@@ -4,7 +4,6 @@ import time
 
 import numpy as np
 import pytest
-from support import wait_for
 
 from coralseg_runtime import Feed, Segmenter
 
@@ -33,10 +32,8 @@ class Camera:
 
     def show(self, picture, after_s=0.1):
         self.at += after_s
-        count = self.stream.health.frames
         self.feed.push(picture, captured_at=self.at)
-        wait_for(lambda: self.stream.health.frames > count)
-        return self.stream.latest(max_age_s=600)
+        return self.stream.poll(30)
 
     def settle(self):
         for _ in range(8):

@@ -6,7 +6,8 @@ import socket
 from pathlib import Path
 
 import pytest
-from support import ROOT, RUN, error_of
+from preview_support import Server
+from support import ROOT, RUN, error_of, free_port
 
 UNIT = ROOT / "systemd/coralseg@.service"
 
@@ -113,3 +114,27 @@ def test_wait_does_not_wait_for_a_model_that_is_not_there():
     assert "absent.tflite" in error_of(
         *RUN, "--model", "absent.tflite", "--demo", "--wait", status=2
     )
+
+
+def test_a_service_keeps_the_token_that_it_made(run, start, monkeypatch, tmp_path):
+    monkeypatch.setenv("STATE_DIRECTORY", str(tmp_path))
+    port = free_port()
+    command = (*run, "--demo", "--max-fps", 5, "--serve", f"0.0.0.0:{port}")
+    first = Server(start(*command)).process
+    token = re.search(r"\?token=(\S+)", first.err)[1]
+    first.stop()
+    kept = Path(f"token-{port}")
+    assert kept.read_text() == f"{token}\n" and not kept.stat().st_mode & 0o077
+
+    second = Server(start(*command))
+    assert second.fresh(f"/result.json?token={token}") and second.get("/result.json").status == 401
+    second.process.stop()
+    assert token not in second.process.err
+
+    kept.unlink()
+    assert re.search(r"\?token=(\S+)", Server(start(*command)).process.err)[1] != token
+
+
+def test_a_token_that_cannot_be_kept_is_refused(run, monkeypatch):
+    monkeypatch.setenv("STATE_DIRECTORY", "in.png")
+    assert "CORALSEG_TOKEN" in error_of(*run, "--demo", "--serve", "0.0.0.0:0", status=1)

@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -20,13 +21,14 @@ from painting_support import (
     rooms,
     stored_mask,
 )
+from PIL import Image
 from preview_support import Server
-from support import error_of, plain, save_video, wait_for
+from support import call, error_of, plain, save_video, wait_for
 
 from coralseg_runtime import Segmenter, teach
+from coralseg_runtime.core.sources import open_input
 from coralseg_runtime.errors import CoralSegError
-from coralseg_runtime.sources import open_input
-from coralseg_runtime.tools.teach.painting import work
+from coralseg_runtime.features.teach.painting import page, work
 
 pytestmark = pytest.mark.usefixtures("data")
 
@@ -41,6 +43,22 @@ def painter(small_base):
 
 def stored():
     return {path.name: path.read_bytes() for path in FOLDER.iterdir()}
+
+
+def test_a_folder_as_the_last_release_wrote_it_opens_whole(small_base):
+    mask = np.full((240, 320), 255, np.uint8)
+    mask[40:60], mask[190:210] = 0, 2
+    FOLDER.mkdir()
+    Image.fromarray(room()).save(FOLDER / "frame_007.jpg", quality=95)
+    Image.fromarray(mask).save(FOLDER / "frame_007_mask.png")
+    (FOLDER / "_classes.csv").write_text("Pixel Value,Class\n0,background\n2,my floor\n")
+    before = stored()
+    with painting(small_base) as painter:
+        assert [frame["number"] for frame in painter.state()["frames"]] == [7]
+        painter.do("save")
+    assert stored().items() >= before.items()
+    with Segmenter("floor.tflite") as segmenter:
+        assert segmenter.segment(room()).coverage("my floor", (0, 0.6, 1, 1)) > 0.9
 
 
 def test_a_kill_loses_nothing_and_the_same_command_carries_on(start):
@@ -138,7 +156,7 @@ def test_bad_requests_change_nothing(painter, monkeypatch):
     }.items():
         for value in values:
             painter.refusal("stroke", **{**good, key: value})
-    for name in ("", " ", "x" * 41, "a\0b", "a,b", "Floor", "background", 3):
+    for name in ("", " ", "x" * 41, "a\0b", "a,b", "=1+1", "Floor", "background", 3):
         painter.refusal("name", name=name)
     assert painter.ask("/name", {"name": "x" * 100_000})[0] == 413
     assert painter.ask("/name", "[" * 9999, **{"Content-Type": "application/json"})[0] == 400
@@ -180,6 +198,40 @@ def test_beyond_loopback_everything_needs_the_token(small_base):
             assert painter.ask(f"{path}?token={token}", body)[0] == 200
 
 
+def test_the_link_for_a_phone_has_an_address_in_numbers(small_base, monkeypatch):
+    monkeypatch.setattr(page, "_NOT_FOR_PHONES", ())  # loopback may be the only interface
+    with painting(small_base, address="0.0.0.0:0") as painter:
+        assert re.fullmatch(rf"http://127\.0\.0\.1:{painter.port}/\?token=.+", painter.url)
+
+
+def test_a_painting_keeps_its_rotation_and_crop(small_base):
+    view = {"rotate": 180, "crop": (0.0, 0.0, 0.5, 1.0)}
+    with painting(small_base, **view) as painter:
+        painter.paint_floor()
+        live = painter.ask("/live.jpg")
+    for given in ({}, {"rotate": 180}, view):
+        with painting(small_base, **given) as painter:
+            assert painter.ask("/live.jpg") == live
+            assert painter.do("save")["saved"].endswith(" --rotate 180 --crop 0,0,0.5,1")
+    for given in ({"rotate": 0}, {"crop": (0, 0, 1, 0.5)}):
+        refused = pytest.raises(CoralSegError, match="painted with --rotate 180 --crop")
+        with refused, painting(small_base, **given):
+            pass
+    labelled = (*TEACH, "--images", FOLDER, "--masks", FOLDER)
+    assert "cropped already" in error_of(*labelled, "--crop", "0,0,0.5,1", status=2)
+    assert "--rotate 180 --crop 0,0,0.5,1" in call(*labelled).stdout
+
+
+@pytest.mark.parametrize("record", [None, "", "[]", '{"rotate": 45}', '{"crop": 1}'])
+def test_a_painting_that_has_no_record_of_its_view_opens_whole(small_base, caplog, record):
+    with painting(small_base) as painter:
+        before = painter.paint_floor()
+    (FOLDER / ".view").unlink() if record is None else (FOLDER / ".view").write_text(record)
+    with painting(small_base, rotate=180) as painter:
+        assert painter.state() == {**before, "can_undo": False}
+    assert "Give the --rotate and --crop" in caplog.text
+
+
 def test_one_folder_has_one_painter_and_is_not_left_empty(small_base):
     with painting(small_base):  # noqa: SIM117
         with pytest.raises(CoralSegError, match="Another"), painting(small_base):
@@ -206,7 +258,13 @@ def test_flags_of_the_two_ways_are_not_mixed():
 
 def test_a_lost_camera_gives_no_picture_until_it_is_back(rig, start):
     rig.show(room())
-    process = start(*TEACH, "--camera", 0, "--serve", 0)
+    rig.set("camera_absent")
+    command = (*TEACH, "--camera", 0, "--serve", 0)
+    process = start(*command)
+    assert process.wait(90) and "use --wait" in process.err
+    process = start(*command, "--wait")
+    wait_for(lambda: "Trying again" in process.err, 90)
+    rig.clear("camera_absent")
     painter = Painter.of(process)
     wait_for(lambda: painter.ask("/live.jpg")[0] == 200)
     rig.set("camera_absent")

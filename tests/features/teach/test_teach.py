@@ -29,6 +29,7 @@ from teach_support import (
     strokes,
     views,
     voc,
+    with_cable,
 )
 
 from coralseg_runtime import ModelError, OutputError, Segmenter, SourceError, UsageError, teach
@@ -97,6 +98,20 @@ def test_eval_scores_the_floor_of_five_masks_on_other_pictures(floor):
 def test_things_on_the_floor_are_not_floor(floor, thing):
     with Segmenter(floor[0] / "floor.tflite") as segmenter:
         assert share_called_floor(segmenter, pasted_on(floors("check")[::2], thing)) <= 0.08
+
+
+@pytest.mark.one_stack
+@pytest.mark.parametrize("options", [{}, {"optimize": False}, {"fit": "pad"}], ids=str)
+def test_nor_is_a_cable(floor, options):
+    random, colors = np.random.RandomState(0), [(20, 20, 25), (240, 240, 235), (230, 110, 20)]
+    pairs = floors("check")[::2]
+    with Segmenter(floor[0] / "floor.tflite", **options) as segmenter:
+        for color in colors if not options else colors[:1]:
+            cables = [with_cable(*pair, 8, random, color) for pair in pairs]
+            assert share_called_floor(segmenter, cables) < 0.3
+        hoses = [with_cable(*pair, width, random) for pair in pairs for width in (32, 64)]
+        assert share_called_floor(segmenter, hoses) < 0.35
+        assert iou(segmenter, "Road", pairs, FLOOR) > 0.88
 
 
 @pytest.mark.one_stack
@@ -237,7 +252,7 @@ THREE = {"labels": ["background", "floor", "door"]}
             lambda mask: mask * 0 + np.arange(640) // 16,
             {},
             SourceError,
-            "holds 32.*--classes.*soft",
+            "holds 32.*--classes.*shades",
         ),
         (lambda mask: mask[:100], {}, SourceError, "no other picture is left"),
     ],

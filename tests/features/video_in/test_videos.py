@@ -10,8 +10,8 @@ from support import call, core_of, error_of, plain, records, save_video, stripes
 from video_tools import ffmpeg, probe
 
 from coralseg_runtime import Segmenter
+from coralseg_runtime.core.sources import open_input
 from coralseg_runtime.errors import InputError
-from coralseg_runtime.sources import open_input
 
 CLIP = "-f lavfi -i testsrc2=s=160x120:r=15:d=2"
 UNEVEN_TIMES = [n / 30 for n in range(20)] + [2 / 3 + n / 2 for n in range(10)]
@@ -97,6 +97,16 @@ CONTAINERS = [
     "-movflags faststart in.mp4", "-movflags frag_keyframe -g 5 in.mov", "in.mkv",
     "-deadline realtime in.webm", "-c:v mjpeg in.avi", "in.flv", "in.wmv",
 ]  # fmt: skip
+
+
+@pytest.mark.parametrize("name", ["in.ts", "in.m2ts"])
+def test_a_transport_stream_that_ends_inside_a_packet_is_cut(name):
+    whole = Path(ffmpeg(f"{CLIP} {name}")).read_bytes()
+    Path(name).write_bytes(whole + bytes(100))  # as a recorder pads it
+    assert len(positions(name)) == 30
+    Path(name).write_bytes(whole[:-2000])
+    with pytest.raises(InputError, match="is cut short"):
+        positions(name)
 
 
 @pytest.mark.parametrize("how", CONTAINERS)

@@ -9,12 +9,12 @@ import threading
 
 import pytest
 from aiohttp import web
-from support import wait_for
+from support import ROOT, wait_for
 
-from coralseg_runtime.sinks.preview import connections
-from coralseg_runtime.sinks.preview.access import listen
-from coralseg_runtime.sinks.preview.guard import guarded_application
-from coralseg_runtime.sinks.preview.server_thread import ServerThread
+from coralseg_runtime.features.web import connections
+from coralseg_runtime.features.web.access import listen
+from coralseg_runtime.features.web.guard import guarded_application
+from coralseg_runtime.features.web.server_thread import ServerThread
 
 TOKEN = "s3cret-word"
 
@@ -26,7 +26,7 @@ async def echo(request):
 @contextlib.contextmanager
 def serving(token=TOKEN):
     access = listen("0", token)
-    application = guarded_application(access)
+    application = guarded_application(access, ROOT / "coralseg_runtime/features/preview/static")
     application.add_routes([web.route("*", "/echo", echo)])
     with contextlib.closing(ServerThread(access)) as server:
         server.serve(application)

@@ -11,14 +11,15 @@ from support import plain
 from tiny_yolo import GREEN, RED, STEP, Box, save_compiled, save_yolo, table_of
 
 from coralseg_runtime import Frame, ModelError, Segmenter
+from coralseg_runtime.core.pipeline import task_for
+from coralseg_runtime.core.segmenter import recognise
 from coralseg_runtime.engine.runtime import LITERT, import_runtime, runtime_for
+from coralseg_runtime.features.yolo.instances import Detections
 from coralseg_runtime.imaging.axis import Axis
 from coralseg_runtime.imaging.fit import Placement
+from coralseg_runtime.imaging.regions import instance_region
 from coralseg_runtime.model.loading import load_model
 from coralseg_runtime.model.plan import plans_for
-from coralseg_runtime.results.instances import Detections
-from coralseg_runtime.results.regions import instance_region
-from coralseg_runtime.tasks import task_for
 
 LAYOUTS = {
     "v8": {},
@@ -46,7 +47,7 @@ def found(boxes, picture=None, settings=None, **layout):
 
 
 def task_of(path, **settings):
-    return task_for(plans_for(load_model(path, settings).description, True)[0])
+    return task_for(plans_for(load_model(path, settings, recognise=recognise).description, True)[0])
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)

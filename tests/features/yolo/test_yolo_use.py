@@ -11,20 +11,21 @@ from tiny_models import EYE, SQUARE, Net
 from tiny_yolo import RED, STEP, Box, add_notes, save_compiled, save_yolo
 
 from coralseg_runtime import Frame, ModelError, Segmenter, UsageError, Zone
+from coralseg_runtime.core.pipeline import task_for
+from coralseg_runtime.core.segmenter import recognise
 from coralseg_runtime.engine.host import Session
 from coralseg_runtime.engine.runtime import make_interpreter, runtime_for
-from coralseg_runtime.graph.rewrites import keep_only
-from coralseg_runtime.graph.writer import write_graph
+from coralseg_runtime.model.graph.rewrites import keep_only
+from coralseg_runtime.model.graph.writer import write_graph
 from coralseg_runtime.model.loading import load_model
 from coralseg_runtime.model.plan import plans_for
-from coralseg_runtime.tasks import task_for
 
 NAMES = ["cat", "dog", "größe 猫"]
 PAIR = [Box((0.08, 0.4, 0.4, 0.8), 0.9, 1), Box((0.4, 0.4, 0.8, 0.72), 0.6, 1)]
 
 
 def described(path, **settings):
-    return load_model(path, settings).description
+    return load_model(path, settings, recognise=recognise).description
 
 
 @pytest.mark.parametrize("file", ["metadata.json", "temp_meta.txt"])
@@ -47,7 +48,7 @@ def test_another_models_names_are_not_borrowed(rig):
     assert described(save_yolo("m.tflite", [], classes=2)).classes.names[1] == "class 1"
     for other in (save_yolo("m.tflite", [], classes=2), Net(SQUARE).mix(EYE).save("s.tflite")):
         with pytest.raises(ModelError, match="not the twin"):
-            load_model("m_edgetpu.tflite", {}, cpu_model=other)
+            load_model("m_edgetpu.tflite", {}, cpu_model=other, recognise=recognise)
 
 
 @pytest.mark.parametrize("family", ["v8", "selected"])

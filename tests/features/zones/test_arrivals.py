@@ -7,10 +7,10 @@ from urllib.request import urlopen
 
 import numpy as np
 import pytest
-from support import DATA, RUN, call, core_of, free_port, records, save_video
+from support import DATA, RUN, call, free_port, records, reload, save_video
 
 from coralseg_runtime import Feed, Line, Segmenter, Site, UsageError, Zone
-from coralseg_runtime.results.painting import LINE_COLOR
+from coralseg_runtime.features.zones.finding import LINE_COLOR
 
 WALL = DATA.parent / "faults" / "wall"
 GROUND = np.random.RandomState(0).randint(70, 190, (18, 32, 1), np.uint8)
@@ -150,12 +150,13 @@ def test_a_reload_keeps_counts_and_brings_no_arrival(wall):
     with wall.stream(feed, zones=[gate]) as stream:
         for step, x in enumerate(range(80, 240, 10)):
             if step in (3, 14):  # the first also switches tracking on
-                core_of(stream).watcher.watch([gate], [door, Line(f"l{step}", **DOOR)])
+                other = Line(f"l{step}", "person", [(0.5, -step / 50), (0.5, 1)])
+                reload(stream, lines=[door, other])
             feed.push(picture("C", ((x - 10, 10, x + 10, 80), GREEN)), captured_at=now + step / 20)
             events += [(event.kind, event.name) for event in stream.poll(30).events]
         assert stream.lines == {"door": {"in": 1, "out": 0}, "l14": {"in": 0, "out": 0}}
         for lines in ([], [door]):  # with no frame in between
-            core_of(stream).watcher.watch([gate], lines)
+            reload(stream, lines=lines)
         assert stream.lines == {"door": {"in": 0, "out": 0}}
     assert events == [("occupied", "gate"), ("in", "door"), ("in", "l3")]
 
@@ -176,8 +177,8 @@ def test_a_site_follows_its_lines_and_serves_their_counts(data):
     [
         ({"lines": {"door": {"classes": "person"}}}, "lines.door: a line needs points"),
         ({"lines": {"door": {**DOOR, "points": [[9, 0], [99, 1]]}}}, "door.points: .*shares"),
-        ({"lines": {"door": GATE}}, "a zone has a `region`"),
-        ({"door": DOOR}, "under `lines:`"),
+        ({"lines": {"door": GATE}}, "door.region: there is no such key"),
+        ({"door": DOOR}, "door: there is no such key"),
         ({"zones": {"gate": {**GATE, "linger_s": -1}}}, "linger_s cannot be"),
     ],
 )
@@ -203,10 +204,14 @@ def test_what_is_saved(data, video, saved):
 def test_the_vehicles_on_a_real_road_are_counted(data):
     model = data / "yolo/yolov8n_256_quant_pc_ii_seg_coco-st.tflite"
     line = "{classes: [car, truck, bus], points: [[1, 0.7], [0, 0.7]]}"
-    Path("c.yaml").write_text(f"cameras: {{road: {{source: 0, lines: {{down: {line}}}}}}}")
+    lines = {"down": line, "cars": line.replace(", truck", ""), "trucks": line.replace("car, ", "")}
+    listed = ", ".join(f"{name}: {each}" for name, each in lines.items())
+    Path("c.yaml").write_text(f"cameras: {{road: {{source: 0, lines: {{{listed}}}}}}}")
     flags = ["--config", "c.yaml", "--max-fps", "5", "--threads", "1", "--jsonl", "-"]
     lines = records(call(*RUN, "--model", model, "--input", data / "video/road.mp4", *flags).stdout)
-    assert lines[-1]["lines"] == {"down": {"in": 4, "out": 0}}
+    counts = lines[-1]["lines"]
+    assert counts["down"] == {"in": 4, "out": 0}
+    assert counts["cars"]["in"] + counts["trucks"]["in"] == 4
     for line in lines:
         ids = {each.get("track_id") for each in line["instances"]}
         assert all(event["track_id"] in ids - {None} for event in line.get("events", []))

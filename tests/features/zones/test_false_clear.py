@@ -7,7 +7,7 @@ from support import DATA, astronaut, load, scene
 from tiny_yolo import Box, save_yolo
 
 from coralseg_runtime import Feed, Segmenter, Zone
-from coralseg_runtime.results.painting import ZONE_COLORS
+from coralseg_runtime.features.zones.finding import ZONE_COLORS
 
 WALL = DATA.parent / "faults" / "wall"
 LOW, HIGH = (0.1, 0.5, 0.6, 1), (0.1, 0, 0.9, 0.45)

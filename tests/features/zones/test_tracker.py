@@ -8,8 +8,9 @@ import pytest
 from support import ROOT
 
 from coralseg_runtime import Line, Tracker, UsageError
-from coralseg_runtime.watching.line_watch import LineWatch
-from coralseg_runtime.watching.tracks import Sighting, Tracks
+from coralseg_runtime.features.zones.line_watch import LineWatch
+from coralseg_runtime.features.zones.track import Sighting
+from coralseg_runtime.features.zones.tracks import Tracks
 
 CAR = (100, 200, 260, 280)
 

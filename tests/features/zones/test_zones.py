@@ -8,7 +8,7 @@ import pytest
 from support import astronaut, load, plain, save_video, scene, wait_for
 
 from coralseg_runtime import Feed, Segmentation, UsageError, Zone
-from coralseg_runtime.results.painting import ZONE_COLORS
+from coralseg_runtime.features.zones.finding import ZONE_COLORS
 
 # A letter for each frame of a video at 10 fps: empty, red, or black.
 PICTURES = {".": scene(1), "R": scene(0), "_": np.zeros((48, 64, 3), np.uint8)}
@@ -164,7 +164,7 @@ def test_a_cameras_clock_is_no_scene_however_it_is_turned(segmenter, rotate):
     with segmenter.stream(feed, rotate=rotate) as stream:
         for picture in (stamped, astronaut()):
             push(feed, stream, picture)
-            assert stream.latest(600).obscured == (picture is stamped)
+            assert stream.poll(30).obscured == (picture is stamped)
 
 
 def test_a_glow_is_no_scene():
@@ -187,7 +187,7 @@ def test_a_covered_lens_is_a_problem_said_once(segmenter, caplog):
     with segmenter.stream(feed, zones=[Zone("z", "red", hold_s=0, max_age_s=60)]) as stream:
         for _ in range(3):
             push(feed, stream, plain(1))
-        assert stream.latest(60).obscured and stream.latest(60).to_dict()["obscured"]
+        assert stream.poll(30).obscured
         assert "lens" in stream.health.problem and stream.zones["z"].state == "unknown"
         push(feed, stream, scene(1))
         assert stream.health.problem is None and stream.zones["z"].state == "clear"

@@ -1,27 +1,36 @@
 // The page: the viewer's choices, and what is shown of each update.
 
 import {$, fill, percent, setText, showText} from "./dom.js";
-import {edit, showLayout} from "./editor.js";
-import {followEvents} from "./events.js";
 import {Link} from "./link.js";
 import {acceptToken, askForToken, firstToken, onTokenEntered} from "./login.js";
 import {cameraState, duration, judge} from "./verdict.js";
 
 const VIEWS = [...$("views").children];
-const ZONE_TONES = {occupied: "bad", clear: "good", unknown: "wary"};
 const DEVICES = {edgetpu: "Edge TPU", cpu: "CPU"};
 const WIDTH_STEP = 16, MOST_DENSITY = 2;  // so that like screens share a picture, and phones get a small one
 
 // Choices live in the address, so that they survive a reload and can be bookmarked.
 const query = new URLSearchParams(location.search), askedOpacity = parseFloat(query.get("opacity"));
-let lastVerdict = "", runOpacity, layout = null;
+let lastVerdict = "", runOpacity, parts, layout = null, layoutTurn = 0;
 const choice = {
   camera: query.get("camera"),
   view: VIEWS.find(button => button.value === query.get("view"))?.value ?? "overlay",
   opacity: askedOpacity >= 0 && askedOpacity <= 1 ? askedOpacity : null,
   token: firstToken,
 };
-const link = new Link(choice, onNews);
+const showers = [], alarms = [];
+
+// For the features' parts. `onShow` calls back with {update, camera, layout, verdict}, four times a second.
+export const link = new Link(choice, onNews);
+export const onShow = shower => showers.push(shower);
+// `alarm` gets a running camera, and may give a word that the list of cameras shows for it.
+export const addAlarm = alarm => alarms.push(alarm);
+
+// Of a pointer's event, in shares of the picture.
+export function pointOf(event) {
+  const box = $("stage").getBoundingClientRect();
+  return [(event.clientX - box.left) / box.width, (event.clientY - box.top) / box.height];
+}
 
 function choose(changes) {
   Object.assign(choice, changes);
@@ -41,6 +50,8 @@ function onNews(picture) {
   if (picture) paint(picture);
   if (link.update && !link.failure) {
     acceptToken(choice.token);
+    parts ??= String(link.update.parts);
+    if (parts !== String(link.update.parts)) location.reload();  // coralseg has restarted with other features
     if (link.update.shape) $("stage").style.setProperty("--shape", link.update.shape);
   }
   // Figures that changed with every picture could not be read, so only a new state shows at once.
@@ -49,11 +60,13 @@ function onNews(picture) {
 
 function askForShownWidth() {
   const pixels = $("stage").clientWidth * Math.min(devicePixelRatio, MOST_DENSITY);
-  if (pixels >= WIDTH_STEP) choice.width = pixels - pixels % WIDTH_STEP;
+  const stepped = width => width >= WIDTH_STEP ? width - width % WIDTH_STEP : null;
+  if (stepped(pixels)) Object.assign(choice, {width: stepped(pixels), screen: stepped($("stage").clientWidth)});
 }
 
-async function fetchLayout() {
-  layout = await link.json("layout.json", {camera: link.update.camera}).catch(() => layout);
+export async function fetchLayout() {
+  const turn = ++layoutTurn, found = await link.json("layout.json", {camera: link.update.camera}).catch(() => layout);
+  if (turn === layoutTurn) layout = found;  // an answer from before a save may come after it
   show();
 }
 
@@ -78,27 +91,23 @@ function show() {
   const camera = cameras.find(each => each.name === (choice.camera ?? update.camera));
   lastVerdict = verdict.state;
   setText($("state"), verdict.state);
-  setText($("caption"), caption(camera, camera?.state !== "finished" && update?.file));
+  setText($("caption"), caption(camera, update?.file));
   showText($("warning"), verdict.warning?.trim());
   showText($("veil"), verdict.veil);
   $("state").dataset.tone = $("warning").dataset.tone = verdict.tone ?? "";
   $("picture").classList.toggle("old", Boolean(verdict.veil));
   $("picture").hidden = Boolean(update?.refusal) || camera?.name !== update?.camera;
-  $("history").hidden = !update?.has_events;
   // Once the run is over, nothing answers these.
   for (const group of document.querySelectorAll("fieldset")) group.disabled = Boolean(update?.is_last);
-  $("events").inert = Boolean(update?.is_last);
   $("opacity").disabled = choice.view !== "overlay";
   if (runOpacity !== update?.opacity) {
     runOpacity = update.opacity;
     showControls();
   }
-  showLayout(layout?.camera === camera?.name ? layout : null);
   showFigures(verdict);
   showCameras(cameras, camera, verdict.isCurrent);
-  showZones(camera?.zones ?? [], verdict.isCurrent);
-  showLines(camera?.lines ?? []);
   showLegend(verdict.result);
+  for (const shower of showers) shower({update, camera, layout: layout?.camera === camera?.name ? layout : null, verdict});
 }
 
 function caption(camera, file) {
@@ -116,32 +125,12 @@ function showFigures({result, fps, age}) {
 function showCameras(cameras, shown, isCurrent) {
   $("cameras").hidden = cameras.length < 2;
   fill($("cameras"), "camera-row", cameras, (button, camera) => {
-    const [state, tone] = isCurrent ? cameraState(camera) : ["unknown", ""];
+    const [state, tone] = isCurrent ? cameraState(camera, alarms) : ["unknown", ""];
     setText(button.querySelector(".name"), camera.name);
     setText(button.querySelector(".detail"), state);
     button.dataset.tone = tone;
     button.setAttribute("aria-pressed", camera === shown);
     button.onclick = () => choose({camera: camera.name});
-  });
-}
-
-function showZones(zones, isCurrent) {
-  fill($("zones"), "zone-row", zones, (row, zone) => {
-    const {state, coverage, count} = isCurrent ? zone : {state: "unknown"};
-    const counted = count == null ? "" : `${count} ${count === 1 ? "object" : "objects"} · `;
-    row.querySelector("button").onclick = () => edit("zones", zone.name);
-    setText(row.querySelector(".name"), zone.name);
-    setText(row.querySelector(".share"), coverage == null ? "" : `${counted}${percent(coverage)} covered`);
-    setText(row.querySelector(".pill"), state);
-    row.querySelector(".pill").dataset.tone = ZONE_TONES[state];
-  });
-}
-
-function showLines(lines) {
-  fill($("lines"), "zone-row", lines, (row, line) => {
-    row.querySelector("button").onclick = () => edit("lines", line.name);
-    setText(row.querySelector(".name"), line.name);
-    setText(row.querySelector(".pill"), `${line.in} in · ${line.out} out`);
   });
 }
 
@@ -173,4 +162,3 @@ new ResizeObserver(askForShownWidth).observe($("stage"));
 setInterval(show, 250);
 link.run();
 link.poll(fetchLayout);
-followEvents(link);

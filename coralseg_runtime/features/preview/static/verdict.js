@@ -16,14 +16,16 @@ export function duration(seconds) {
 }
 
 // A word and a tone for a camera in the list.
-export function cameraState({state, problem, zones}) {
+export function cameraState(camera, alarms) {
+  const {state, problem} = camera;
   if (state !== "running") return BLIND[state];
-  if (zones.some(zone => zone.state === "occupied")) return ["occupied", "bad"];
+  const word = alarms.map(alarm => alarm(camera)).find(Boolean);
+  if (word) return [word, "bad"];
   return problem ? ["has a problem", "wary"] : ["running", "good"];
 }
 
 // `veil` goes over a picture that is not to be trusted, and `result` is there only if it is.
-// `isCurrent` says whether the cameras' states and their zones' still hold.
+// `isCurrent` says whether what the update says of the cameras still holds.
 export function judge({update, failure, lagSeconds, paceSeconds, slowness, choice}) {
   // What came while the tab was hidden has no picture, and so no tag.
   const isOurs = update && (choice.camera ?? update.camera) === update.camera && (update.tag || update.refusal);
@@ -39,7 +41,7 @@ export function judge({update, failure, lagSeconds, paceSeconds, slowness, choic
   const old = hasPicture && !file ? `This picture is ${duration(age)} old.` : "This picture is not live.";
 
   if (camera.state === "finished" && hasPicture && (update.is_last || !isBehind || failure)) {
-    const done = update.frames === 1 ? "Finished." : `Finished, after ${update.frames} frames. This is the last.`;
+    const done = file?.done > 1 ? "Finished. This is the last result." : "Finished.";
     return {state: "finished", warning: `${done} ${problem}`, result, isCurrent: !isBehind && !update.is_last};
   }
   if (update.is_last && camera.state === "finished") return {state: "finished", warning: `Finished. ${problem}`, veil: old};

@@ -13,10 +13,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from ...errors import OutputError
-from ...imaging.fit import letterbox
-from ...system.child import Child
-from ...system.ffmpeg import find_ffmpeg
+from ....errors import OutputError
+from ....imaging.fit import letterbox
+from ....system.child import Child
+from ....system.ffmpeg import find_ffmpeg
 from . import matroska
 from .mp4_ending import drop_torn_piece, make_ordinary, time_last_piece
 

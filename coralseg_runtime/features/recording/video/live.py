@@ -4,21 +4,24 @@ from __future__ import annotations
 
 import contextlib
 import math
+import os
 import time
 from pathlib import Path
 from typing import Iterator
 
-from ...errors import OutputError
-from ...results.result import Result
-from ...stream.health import Health
-from ...system.ffmpeg import find_ffmpeg
-from ..base import Output, Painter
-from ..files.dated import Splitting, dated_path, move_aside
+from ....core.overlay import Painter
+from ....core.result import Result
+from ....core.stream.health import Health
+from ....errors import OutputError
+from ....system.ffmpeg import find_ffmpeg
+from ..dated import move_aside
+from ..paths import FileOutput
+from ..splitting import Splitting
 from .output import Recording
 
 
-class LiveVideo(Output):
-    """After a failure, the next result begins a new file."""
+class LiveVideo(FileOutput):
+    """After a failure or a pause, the next result begins a new file."""
 
     def __init__(self, path: Path, paint: Painter, splitting: Splitting | None) -> None:
         find_ffmpeg()  # so that its absence is reported before any work is done
@@ -27,15 +30,18 @@ class LiveVideo(Output):
         self._part: Recording | None = None
         self._part_path, self._part_ends_at = self._path, math.inf
         self._finishing: list[Recording] = []  # no picture waits for them
+        if os.path.isfile(path) or not os.path.exists(path):  # not a pipe
+            self.grows_in = Path(os.path.realpath(path)).parent
         if splitting:
-            splitting.add_series(path, spared=1)
+            splitting.add_series(self._path)
 
     def write(self, result: Result) -> None:
         self._end_part_if_due()
+        if self._finishing and not self._splitting:
+            return  # the next file would take its name
         part = self._part = self._part or self._begin_part()
         with self._dropped_on_failure(part):
             part.write(result)
-        self.unfinished = part.unfinished
 
     def idle(self, health: Health) -> None:
         self._end_part_if_due()
@@ -43,22 +49,24 @@ class LiveVideo(Output):
             with self._dropped_on_failure(self._part):
                 self._part.idle(health)
 
+    def pause(self) -> None:
+        self._part_ends_at = -math.inf
+        self._end_part_if_due()
+        self._tidy()
+
     def close(self) -> None:
-        try:
-            with contextlib.ExitStack() as stack:
-                for part in filter(None, [*self._finishing, self._part]):
-                    stack.callback(part.close)
-        finally:
-            self.unfinished = None
-        self._remove_oldest()
+        with contextlib.ExitStack() as stack:
+            for part in filter(None, [*self._finishing, self._part]):
+                stack.callback(part.close)
+        self._tidy()
 
     def _begin_part(self) -> Recording:
         if not self._splitting:
+            self._part_ends_at = math.inf
             move_aside(self._path)
             return Recording(self._path, self._paint, self._name)
         self._part_ends_at = time.monotonic() + self._splitting.seconds
-        self._remove_oldest()
-        self._part_path = dated_path(self._path.resolve(), time.time())
+        self._part_path = self._splitting.begin(self._path, time.time())
         return Recording(self._part_path, self._paint)
 
     def _end_part_if_due(self) -> None:
@@ -69,16 +77,16 @@ class LiveVideo(Output):
         while self._finishing and not self._finishing[0].is_working:
             self._finishing.pop(0).close()
 
-    def _remove_oldest(self) -> None:
+    def _tidy(self) -> None:
         if self._splitting:
-            self._splitting.remove_oldest()
+            self._splitting.tidy()
 
     @contextlib.contextmanager
     def _dropped_on_failure(self, part: Recording) -> Iterator[None]:
         try:
             yield
         except OutputError:
-            self._part = self.unfinished = None
+            self._part = None
             with contextlib.suppress(OutputError):
                 part.close()
             with contextlib.suppress(OSError):  # or each try on a full disk would leave one

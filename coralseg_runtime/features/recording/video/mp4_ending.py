@@ -12,10 +12,10 @@ import shutil
 import time
 from pathlib import Path
 
-from ...system import stopping
-from ...system.atomic import replacing
-from ...system.child import Child
-from ...system.ffmpeg import find_ffmpeg
+from ....system import signals
+from ....system.atomic import replacing
+from ....system.child import Child
+from ....system.ffmpeg import find_ffmpeg
 
 log = logging.getLogger("coralseg")
 
@@ -52,7 +52,7 @@ def _run(command: list[str]) -> None:
     ffmpeg = Child.of_program(command)
     try:
         while not ffmpeg.ended.wait(0.02):
-            if time.monotonic() > stopping.deadline - _REST_OF_STOP_S:
+            if time.monotonic() > signals.deadline - _REST_OF_STOP_S:
                 raise OSError("the stop left no time to index it")
     finally:
         ffmpeg.stop()

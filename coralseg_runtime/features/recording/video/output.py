@@ -11,13 +11,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...errors import OutputError
-from ...results.result import Result
-from ...stream.health import Health
-from ...system.ffmpeg import find_ffmpeg
-from ...system.log_once import LogOnce
-from ...system.memory import reporting_memory
-from ..base import Output, Painter, blind_card
+from ....core.overlay import Painter, blind_card
+from ....core.result import Result
+from ....core.stream.health import Health
+from ....errors import OutputError
+from ....system.ffmpeg import find_ffmpeg
+from ....system.log_once import LogOnce
+from ....system.memory import reporting_memory
+from ....system.signals import unfinished
+from ..paths import FileOutput
 from .encoder import Encoder, has_fixed_rate
 
 _LIVE_FPS = 30.0  # the slots of a live AVI; other containers keep each picture's own time
@@ -34,7 +36,7 @@ class _Waiting(NamedTuple):
     since: float
 
 
-class _VideoOutput(Output):
+class _VideoOutput(FileOutput):
     def __init__(self, path: Path, fps: float, paint: Painter) -> None:
         find_ffmpeg()  # so that its absence is reported before any work is done
         self._path, self._fps, self._paint = path.absolute(), fps, paint
@@ -57,11 +59,11 @@ class _VideoOutput(Output):
         self._waiting.put(None)
 
     def close(self) -> None:
-        if self.unfinished:
+        if self in unfinished:
             self.begin_closing()
             if self.is_working:
                 self._thread.join()
-            self.unfinished = None
+            unfinished.pop(self, None)
         self._check()
 
     def _overlay(self, result: Result) -> np.ndarray:
@@ -70,8 +72,8 @@ class _VideoOutput(Output):
             return self._paint(result)
 
     def _add(self, picture: np.ndarray, at_s: float) -> None:
-        if not self.unfinished:
-            self.unfinished = self._name
+        if self not in unfinished:
+            unfinished[self] = self._name
             try:
                 self._thread.start()
             except RuntimeError:  # no room for its stack

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import csv
 import io
+import zlib
 from typing import NamedTuple, Sequence
 
 import cv2
 import numpy as np
 
 from ....errors import UsageError
-from ....labels.entry import plain
-from ....labels.formats import parse_labels
-from ...eval.class_names import object_names
-from ...eval.labelled import UNLABELLED
+from ....model.labels.entry import plain
+from ....model.labels.formats import parse_labels
+from ....system.values import as_cell
+from ...labelled.class_names import object_names
+from ...labelled.labelled import UNLABELLED
 from ..fitting import MOST_TAUGHT
 
 MOST_FRAMES = 200  # all are held in memory, with their features
@@ -33,8 +35,17 @@ class KeptFrame(NamedTuple):
         ids = np.flatnonzero(np.bincount(mask.ravel())[:UNLABELLED]).tolist()
         return cls(jpeg, cv2.imencode(".png", mask)[1].tobytes(), frozenset(ids))
 
+    @property
+    def picture_tag(self) -> int:
+        """Tells it from another picture that has had its number."""
+        return zlib.crc32(self.jpeg)
+
+    @property
+    def strokes_tag(self) -> int:
+        return zlib.crc32(self.strokes)
+
     def image(self) -> np.ndarray:
-        return cv2.cvtColor(_decoded(self.jpeg, cv2.IMREAD_COLOR), cv2.COLOR_BGR2RGB)
+        return decoded(self.jpeg)
 
     def mask(self) -> np.ndarray:
         return _decoded(self.strokes, cv2.IMREAD_GRAYSCALE)
@@ -50,16 +61,16 @@ class Work(NamedTuple):
     def painted(self) -> set[int]:
         return {class_id for frame in self.frames.values() for class_id in frame.painted}
 
-    def frame(self, number: int) -> KeptFrame:
-        if number not in self.frames:
+    def frame(self, number: int, picture_tag: int | None = None) -> KeptFrame:
+        if number not in self.frames or picture_tag not in (None, self.frames[number].picture_tag):
             raise UsageError("That picture has been removed.")
         return self.frames[number]
 
-    def with_frame(self, image: np.ndarray) -> Work:
+    def with_frame(self, jpeg: bytes) -> Work:
         if len(self.frames) >= MOST_FRAMES:
             raise UsageError(f"{MOST_FRAMES} pictures is the most. Remove one that adds little.")
-        blank = np.full(image.shape[:2], UNLABELLED, np.uint8)
-        return _with(self, max(self.frames, default=0) + 1, KeptFrame.of(as_jpeg(image, 95), blank))
+        blank = np.full(decoded(jpeg).shape[:2], UNLABELLED, np.uint8)
+        return _with(self, max(self.frames, default=0) + 1, KeptFrame.of(jpeg, blank))
 
     def without_frame(self, number: int) -> Work:
         return Work(self.names, {n: frame for n, frame in self.frames.items() if n != number})
@@ -89,6 +100,8 @@ class Work(NamedTuple):
             raise UsageError("That name has been removed. Add it again.")
         if not (0 < len(name) <= LONGEST_NAME and name.isprintable()):
             raise UsageError(f"A name has 1 to {LONGEST_NAME} letters, such as floor.")
+        if as_cell(name) != name:  # the names are kept in a CSV file
+            raise UsageError(f"A name cannot begin with “{name[0]}”. Begin with a letter.")
         taken = [plain(other) for i, other in self.names.items() if i != class_id]
         if plain(name) in taken:
             raise UsageError(f"There is a “{name}” already. Choose another name.")
@@ -137,9 +150,13 @@ def shrunk(image: np.ndarray, longest_side: int) -> np.ndarray:
     return cv2.resize(image, size_wh, interpolation=cv2.INTER_AREA)
 
 
-def as_jpeg(image: np.ndarray, quality: int) -> bytes:
+def as_jpeg(image: np.ndarray, quality: int = 95) -> bytes:
     bgr = cv2.cvtColor(image, cv2.COLOR_RGB2BGR)
     return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
+
+
+def decoded(jpeg: bytes) -> np.ndarray:
+    return cv2.cvtColor(_decoded(jpeg, cv2.IMREAD_COLOR), cv2.COLOR_BGR2RGB)
 
 
 def _decoded(content: bytes, mode: int) -> np.ndarray:

@@ -1,7 +1,8 @@
 // The drawing on the picture, and what a finger or a mouse does to it.
 // A tap adds a corner however near the others are, so that narrow zones can be drawn on a phone.
 
-import {$, fill} from "./dom.js";
+import {$, fill} from "../dom.js";
+import {pointOf} from "../page.js";
 import {distance, encloses, moved, nearestCorner, nearestEdge} from "./shapes.js";
 
 export const REACH_PX = 22;
@@ -13,11 +14,6 @@ const clamp = share => Math.min(1, Math.max(0, share));
 const place = (element, [x, y]) => Object.assign(element.style, {left: `${100 * clamp(x)}%`, top: `${100 * clamp(y)}%`});
 
 export const stageSize = () => [$("stage").clientWidth, $("stage").clientHeight];
-
-export function pointOf(event) {
-  const box = $("stage").getBoundingClientRect();
-  return [(event.clientX - box.left) / box.width, (event.clientY - box.top) / box.height];
-}
 
 export function showSketch({corners, isLine}) {
   $("outline").setAttribute("points", corners.join(" "));

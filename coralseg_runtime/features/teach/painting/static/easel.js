@@ -2,13 +2,15 @@
 
 import { $ } from "./dom.js";
 import { ask, showKept, showPicture, takeShape } from "./server.js";
+import { Zoom } from "./zoom.js";
 
 export const ERASER = 255;
 const MOST_POINTS = 2000;
 const LEAST_STEP = 0.002;
+const PENDING_OPACITY = 0.4;
 
 export class Easel {
-  // `brush()` gives {id, color, width}, or null. `send(stroke)` resolves once the stroke is stored.
+  // `brush()` gives {project, id, name, color, width}, or null. A stroke's `isSent` is set later.
   constructor(brush, send, warn) {
     this.warn = warn;
     this.canvas = $("strokes");
@@ -17,28 +19,38 @@ export class Easel {
     this.fresh = [];  // those that are not in `stored` yet
     this.tags = {};
     takeShape($("stage"), $("picture"));
+    $("picture").addEventListener("load", () => this.draw());
 
     const stage = $("stage");
+    this.zoom = new Zoom(stage, $("sheet"));
+    // Or the browser takes a quick stroke for a fling, and the next tap for stopping it.
+    stage.addEventListener("touchstart", event => event.preventDefault(), { passive: false });
     let stroke = null;
     const finish = () => {
-      const done = stroke;
+      send(stroke);
       stroke = null;
-      send(done).finally(() => { done.isSent = true; this.loadStrokes(); });
+    };
+    const abandon = () => {
+      this.fresh = this.fresh.filter(other => other !== stroke);
+      stroke = null;
+      this.draw();
     };
     stage.onpointerdown = event => {
-      if (!event.isPrimary || event.button || !this.frame || !brush()) return;
+      if (!event.isPrimary) return abandon();  // the first finger began a pinch
+      if (event.button || !this.frame || !brush() || !$("picture").naturalWidth) return;
       stage.setPointerCapture(event.pointerId);
-      stroke = { frame: this.frame.number, ...brush(), points: [this.place(event)] };
+      const { number: frame, picture } = this.frame, width = brush().width / this.zoom.scale;
+      stroke = { frame, picture, ...brush(), width, points: [this.place(event)] };
       this.fresh.push(stroke);
       this.draw();
     };
     stage.onpointermove = event => {
       if (!event.isPrimary) return;
       const point = this.place(event);
-      this.moveCursor(event.pointerType !== "touch" && brush(), point);
+      this.moveCursor(event.pointerType !== "touch" && brush(), this.zoom.place(event));
       if (!stroke) return;
       const [x, y] = stroke.points.at(-1);
-      if (Math.hypot(point[0] - x, point[1] - y) < LEAST_STEP) return;
+      if (Math.hypot(point[0] - x, point[1] - y) < LEAST_STEP / this.zoom.scale) return;
       stroke.points.push(point);
       this.draw();
       if (stroke.points.length === MOST_POINTS) finish();
@@ -47,18 +59,21 @@ export class Easel {
     stage.onpointerleave = () => this.moveCursor(null);
   }
 
-  // `lesson` changes whenever the model does.
-  show(frame, lesson, wantsColors) {
+  // `lesson` changes whenever the model does. `waiting` are the strokes that are not stored yet.
+  show(project, frame, lesson, wantsColors, waiting) {
     this.frame = frame;
+    this.fresh = [...new Set([...this.fresh, ...waiting])].filter(stroke => stroke.project === project);
     if (!frame) return void (this.tags = {});
     const picture = `${frame.number}-${frame.picture}`;
     showKept($("picture"), frame, "picture.jpg");
     if (this.changed("picture", picture)) {
       $("colored").removeAttribute("src");
       this.stored = null;
-      this.draw();
+      this.zoom.reset();
     }
-    if (this.changed("strokes", `${picture}-${frame.strokes}`)) this.loadStrokes();
+    this.draw();
+    this.lastSent = this.fresh.filter(stroke => stroke.isSent).at(-1) ?? this.lastSent;
+    if (this.changed("strokes", `${picture}-${frame.strokes}-${this.lastSent?.key}`)) this.loadStrokes();
     if (this.changed("colors", `${picture}-${lesson}`)) this.loadColors();
     $("colored").hidden = !wantsColors;
   }
@@ -104,12 +119,12 @@ export class Easel {
 
   draw() {
     const { canvas, stored } = this, pen = canvas.getContext("2d");
-    if (stored) Object.assign(canvas, { width: stored.width, height: stored.height });
-    pen.clearRect(0, 0, canvas.width, canvas.height);
+    Object.assign(canvas, { width: $("picture").naturalWidth || 1, height: $("picture").naturalHeight || 1 });  // which clears it
     if (stored) pen.drawImage(stored, 0, 0);
     pen.lineCap = pen.lineJoin = "round";
-    for (const { frame, id, color, width, points } of this.fresh) {
-      if (frame !== this.frame?.number) continue;
+    for (const { frame, picture, id, color, width, points, isSent } of this.fresh) {
+      if (frame !== this.frame?.number || picture !== this.frame.picture) continue;
+      pen.globalAlpha = isSent ? 1 : PENDING_OPACITY;
       pen.globalCompositeOperation = id === ERASER ? "destination-out" : "source-over";
       pen.strokeStyle = color;
       pen.lineWidth = width * Math.max(canvas.width, canvas.height);
@@ -121,9 +136,7 @@ export class Easel {
   }
 
   place(event) {
-    const box = $("stage").getBoundingClientRect();
-    const share = value => Math.round(1e4 * Math.min(2, Math.max(-1, value))) / 1e4;
-    return [share((event.clientX - box.x) / box.width), share((event.clientY - box.y) / box.height)];
+    return this.zoom.place(event, $("sheet")).map(share => Math.round(1e4 * Math.min(2, Math.max(-1, share))) / 1e4);
   }
 
   moveCursor(brush, point) {

@@ -1,19 +1,24 @@
 // The page's controls. The server holds the work; here is only what is chosen.
 
-import { advice } from "./advice.js";
+import { Scores, advice, inPercent, inWords } from "./advice.js";
 import { $, fill, setText, showText } from "./dom.js";
 import { ERASER, Easel } from "./easel.js";
+import * as outbox from "./outbox.js";
 import { ask, inTurn, pause, post, showKept } from "./server.js";
 import { Source } from "./source.js";
 
+const DOUBLE_CLICK_MS = 500;
+
 const chosen = { frame: null, id: null, width: 0.04, isErasing: false, wantsColors: true, naming: null };
-const source = new Source(), easel = new Easel(brush, sendStroke, warn);
-let state = null, isSaving = false, warningTimer = null;
+const source = new Source(), easel = new Easel(brush, sendStroke, warn), scores = new Scores(render);
+const busy = { save: false, unsure: false };
+let state = null, warningTimer = null;
 
 function brush() {
-  if (chosen.isErasing) return { id: ERASER, color: "#000", width: chosen.width };
-  const { id, color } = state.classes.find(each => each.id === chosen.id);
-  return state.classes.length > 1 ? { id, color, width: chosen.width } : null;
+  const { project } = state, { width } = chosen;
+  if (chosen.isErasing) return { project, id: ERASER, color: "#000", width };
+  const { id, name, color } = state.classes.find(each => each.id === chosen.id);
+  return state.classes.length > 1 ? { project, id, name, color, width } : null;
 }
 
 function choose(changes) {
@@ -31,27 +36,37 @@ function render() {
   if (!classes.some(each => each.id === chosen.id)) chosen.id = classes[0].id;
   chosen.frame = frame?.number;
   const isReady = classes.length > 1 && classes.every(each => each.painted);
-  const lesson = JSON.stringify([classes, frames]);
+  const lesson = JSON.stringify([state.project, classes, frames]);
+  const waiting = outbox.waiting(state.project), saved = !waiting.length && state.saved;
+  easel.show(state.project, frame, lesson, chosen.wantsColors, waiting);
+  source.show(state, lesson);
+  scores.show(lesson);
 
   $("main").classList.toggle("empty", !frame);
+  $("main").classList.toggle("old-scores", scores.isOld);
+  showText($("pending"), waiting.length && `${waiting.length} ${waiting.length > 1 ? "strokes" : "stroke"} not stored yet`);
   setText($("output"), state.output);
-  const [step, text] = advice(state, chosen.isErasing ? null : chosen.id);
+  const [step, text] = advice({ ...state, saved }, chosen.isErasing ? null : chosen.id, scores);
   setText($("step"), step);
   setText($("advice-text"), text);
-  showText($("command"), step === "Saved." && state.saved);
-  setText($("save"), isSaving ? "Saving…" : state.saved ? "Saved" : "Save model");
-  $("save").disabled = !isReady || isSaving || !!state.saved;
+  showText($("command"), step === "Saved." && saved);
+  setText($("save"), busy.save ? "Saving…" : saved ? "Saved" : "Save model");
+  $("save").disabled = !isReady || busy.save || !!saved;
   $("save").classList.toggle("primary", !$("save").disabled);
   $("keep").classList.toggle("primary", !frame);
+  setText($("unsure"), busy.unsure ? "Looking…" : "Show me where it is unsure");
+  Object.assign($("unsure"), { hidden: !isReady, disabled: busy.unsure });
   renderTools();
   fill($("strip"), "thumbnail", frames, (button, kept, place) => {
     showKept(button.firstChild, kept, "thumbnail.jpg");
     button.setAttribute("aria-label", `Picture ${place + 1}`);
     button.onclick = () => choose({ frame: kept.number });
+    button.classList.toggle("odd", kept.number === scores.odd?.number);
     press(button, kept.number === chosen.frame);
   });
-  easel.show(frame, lesson, chosen.wantsColors);
-  source.show(state, lesson);
+  const odd = frames.findIndex(each => each.number === scores.odd?.number);
+  showText($("odd"), odd >= 0 && `Picture ${odd + 1} agrees least with the others (${inPercent(scores.odd.agreement)}).`
+    + (scores.odd.agreement < 0.95 ? " Check its strokes." : ""));
 }
 
 function renderTools() {
@@ -65,7 +80,9 @@ function renderTools() {
     const [swatch, label, note] = button.children;
     swatch.style.background = color;
     setText(label, name);
-    note.hidden = painted;
+    const iou = scores.iou[id] ?? null;
+    showText(note, painted ? iou !== null && `${inPercent(iou)}, ${inWords(iou)}` : "no strokes yet");
+    note.className = painted ? inWords(iou) : "";
     button.onclick = () => choose({ id, isErasing: false });
     press(button, id === chosen.id && !chosen.isErasing);
   });
@@ -90,23 +107,58 @@ function update(request, then = () => {}) {
   }).catch(warn);
 }
 
-function edit(path, body, then) {
-  showText($("warning"), null);
-  return update(() => post(path, body), then);
+async function refresh() {
+  await update(() => ask("state.json"));
+  if (!state || !outbox.waiting(state.project).length) return;
+  await update(() => outbox.send(state.project, warn).then(() => ask("state.json")));
 }
 
-// A stroke that is sent twice changes nothing, so one that was made while coralseg was down can wait.
-function sendStroke({ frame, id, width, points }) {
-  return update(async () => {
-    for (; ; await pause(1000)) {
-      try {
-        return await post("stroke", { frame, id, width, points });
-      } catch (error) {
-        if (!error.isGone) throw error;
-        warn(error);
-      }
-    }
-  });
+// It comes after the strokes that were made before it, or not at all.
+function edit(path, body, then) {
+  const { project } = state;
+  showText($("warning"), null);
+  return update(() => outbox.send(project, warn).then(() => post(path, { project, ...body })), then);
+}
+
+function sendStroke(stroke) {
+  outbox.add(stroke);
+  render();
+  update(() => outbox.send(stroke.project, warn).then(() => ask("state.json")));
+}
+
+// For what takes long, so that strokes do not wait behind it.
+async function slowly(path, body, then) {
+  const { project } = state;
+  showText($("warning"), null);
+  busy[path] = true;
+  render();
+  try {
+    await inTurn(() => outbox.send(project, warn));
+    await post(path, { project, ...body });
+    await update(() => ask("state.json"), then);
+  } catch (error) {
+    if (error.status === 428) {
+      setText($("objection"), error.message);
+      $("question").showModal();
+    } else warn(error);
+  }
+  busy[path] = false;
+  render();
+}
+
+// The second click of two would act on the next picture.
+let isHeld = false;
+async function once(job) {
+  if (isHeld) return;
+  isHeld = true;
+  await Promise.all([job(), pause(DOUBLE_CLICK_MS)]);
+  isHeld = false;
+}
+
+function showNewest() {
+  chosen.frame = null;
+  source.play(false);
+  scrollTo(0, 0);
 }
 
 function startNaming(id, name) {
@@ -121,11 +173,10 @@ function stopNaming() {
   $("name").blur();
 }
 
-$("keep").onclick = () => edit("keep", { at: source.number }, () => {
-  chosen.frame = null;
-  source.play(false);
-  scrollTo(0, 0);
-}).then(() => $("name").focus());  // if it is showing
+$("keep").onclick = () => once(() => edit("keep", { at: source.number }, showNewest)
+  .then(() => $("name").focus()));  // if it is showing
+$("unsure").onclick = () => slowly("unsure", {}, showNewest);
+$("odd").onclick = () => { choose({ frame: scores.odd.number }); scrollTo(0, 0); };
 $("naming").onsubmit = event => {
   event.preventDefault();
   edit("name", { name: $("name").value, id: chosen.naming?.id }, before => {
@@ -138,7 +189,7 @@ $("add").onclick = () => startNaming(null, "");
 $("edit").onclick = () => startNaming(chosen.id, state.classes.find(each => each.id === chosen.id).name);
 $("cancel").onclick = () => { stopNaming(); render(); };
 $("remove-class").onclick = () => edit("remove-class", { id: chosen.naming.id }, stopNaming);
-$("remove-frame").onclick = () => edit("remove-frame", { frame: chosen.frame });
+$("remove-frame").onclick = () => once(() => edit("remove-frame", { frame: chosen.frame }));
 $("eraser").onclick = () => choose({ isErasing: !chosen.isErasing });
 $("colors").onclick = () => choose({ wantsColors: !chosen.wantsColors });
 for (const button of $("sizes").children) button.onclick = () => choose({ width: +button.dataset.width });
@@ -151,17 +202,12 @@ $("undo").onclick = () => edit("undo", {}, before => {
 onkeydown = event => {
   if ((event.ctrlKey || event.metaKey) && event.key === "z" && event.target !== $("name")) $("undo").click();
 };
-$("save").onclick = async () => {
-  isSaving = true;
-  render();
-  await edit("save");
-  isSaving = false;
-  render();
-};
+$("save").onclick = () => slowly("save");
+$("save-anyway").onclick = () => slowly("save", { is_sure: true });
 
 document.title = "Teach coralseg";
 
 // Another device may be painting too.
 (async () => {
-  for (; ; await pause(1500)) await update(() => ask("state.json"));
+  for (; ; await pause(1500)) await refresh();
 })();

@@ -3,7 +3,8 @@
 import { acceptToken, askForToken, firstToken, onTokenEntered } from "./login.js";
 
 const GONE = "coralseg is not answering. Start the same command again, and carry on here.";
-const PATIENCE_MS = 60_000;  // a connection that the network has forgotten would wait for ever
+// A connection that the network has forgotten would wait for ever. A board may learn for minutes.
+const PATIENCE_MS = { "state.json": 10_000, stroke: 10_000, save: 600_000, unsure: 600_000 };
 
 export const pause = ms => new Promise(resolve => setTimeout(resolve, ms));
 
@@ -17,9 +18,8 @@ onTokenEntered(entered => {
 export async function ask(path, query = {}, options = {}) {
   for (; ; await pause(500)) {
     const sent = token, address = `${path}?${new URLSearchParams(sent ? { ...query, token: sent } : query)}`;
-    const response = await fetch(address, { ...options, signal: AbortSignal.timeout(PATIENCE_MS) }).catch(() => {
-      throw Object.assign(new Error(GONE), { isGone: true });
-    });
+    const response = await fetch(address, { ...options, signal: AbortSignal.timeout(PATIENCE_MS[path] ?? 60_000) })
+      .catch(() => { throw Object.assign(new Error(GONE), { isGone: true }); });
     if (response.ok) {
       acceptToken(sent);
       return response;
@@ -54,6 +54,7 @@ export async function showKept(image, { number, picture }, file) {
   const tag = `${number}-${picture}`;
   if (image.dataset.tag === tag) return;
   image.dataset.tag = tag;
+  image.removeAttribute("src");  // or on a slow link, the last picture would pass for this one
   const blob = await ask(`frames/${number}/${file}`).then(response => response.blob()).catch(() => null);
   if (image.dataset.tag !== tag) return;
   if (blob) await showPicture(image, blob);

@@ -1,0 +1,1 @@
+"""The path of a frame: settings, the segmenter, its result, streams, the site and the command."""

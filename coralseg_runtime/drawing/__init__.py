@@ -1,1 +1,0 @@
-"""What is drawn on an overlay: legends, marks and their fonts."""

@@ -1,0 +1,1 @@
+"""Labelled pictures as labelling tools export them, for `eval` and `teach`."""

@@ -1,0 +1,1 @@
+"""What every page's server needs: access, guards, and a thread."""

@@ -1,1 +1,0 @@
-"""A frame's result, and the grids, instances and regions under it."""

@@ -1,1 +1,0 @@
-"""Results out: a small file for each kind of output."""

@@ -1,1 +1,0 @@
-"""Events, saved with their snapshots."""

@@ -1,1 +1,0 @@
-"""Pictures, masks and JSON lines, as files."""

@@ -1,1 +1,0 @@
-"""Zones, lines, events and health on an MQTT broker, and in Home Assistant."""

@@ -1,1 +1,0 @@
-"""The browser preview and its metrics. Imported only when serving."""

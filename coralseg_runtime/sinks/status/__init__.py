@@ -1,1 +1,0 @@
-"""How a run is doing, for the terminal and for systemd."""

@@ -1,1 +1,0 @@
-"""The logic of inspect, eval, bench and doctor. A run imports none of it."""

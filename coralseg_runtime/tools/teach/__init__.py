@@ -1,1 +1,0 @@
-"""The logic of `coralseg teach`: a new last layer for Coral's Pascal models."""
