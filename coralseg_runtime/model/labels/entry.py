@@ -30,7 +30,8 @@ def check_length(entries: Sized) -> None:
 def plain(name: str) -> str:
     """What stays the same however a name is typed: no case, width, spacing or punctuation."""
     folded = unicodedata.normalize("NFKC", name).casefold()
-    return "".join(c for c in folded if re.match("[LMN]|So", unicodedata.category(c))) or name
+    kept = (c for c in folded if unicodedata.category(c).startswith(("L", "M", "N", "So")))
+    return "".join(kept) or name
 
 
 def is_integer(value: Any) -> bool:
