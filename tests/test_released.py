@@ -1492,7 +1492,7 @@ np.save("mask.npy", Segmenter(taught.path, device="cpu").segment(picture).mask)
 
 
 @pytest.mark.one_stack
-def test_a_model_that_the_last_release_taught_gives_the_same_mask(data):
+def test_a_model_that_the_last_release_taught_gives_the_same_mask(data, monkeypatch):
     archive = subprocess.run(["git", "-C", ROOT, "archive", "cb63d98"], capture_output=True)
     if archive.returncode:
         pytest.skip("needs the repository's history")
@@ -1501,6 +1501,8 @@ def test_a_model_that_the_last_release_taught_gives_the_same_mask(data):
     picture = sorted(data.glob("library/check/*.jpg"))[4]
     script = sys.executable, "-c", TEACH_AS_RELEASED, data / "library/teach", picture
     call(*script, env=variables(PYTHONPATH=Path("released").resolve()))
+    # That copy has no kernel built, and numpy may settle a tie between two scores differently.
+    monkeypatch.setattr("coralseg_runtime.imaging.kernel.library", None)
     with Segmenter("floor_edgetpu.tflite", device="cpu") as segmenter:
         assert segmenter.labels == ["background", "Road", "person"]
         assert np.array_equal(segmenter.segment(picture).mask, np.load("mask.npy"))
