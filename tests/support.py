@@ -111,6 +111,17 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def rtsp_camera(start, *flags):
+    """The mock camera's address, without a scheme. `start` is the fixture."""
+    need("ffmpeg")
+    wall, port = DATA.parent / "faults/wall", free_port()
+    if not wall.is_dir():
+        missing("needs the mock cameras in ../shared/faults")
+    python = sys.executable if sys.version_info >= (3, 8) else "/usr/bin/python3"  # it needs 3.8
+    start(python, wall / "cameras.py", "rtsp", port, wall / "h264.mp4", *flags)
+    return f"127.0.0.1:{port}/a"
+
+
 def load(path):
     return np.array(Image.open(str(path)).convert("RGB"))
 

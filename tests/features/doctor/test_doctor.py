@@ -4,12 +4,20 @@ import json
 import os
 import re
 import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-from support import CORALSEG, DATA, ROOT, RUN, call, free_port, missing, need, report_of
+from support import (
+    CORALSEG,
+    ROOT,
+    RUN,
+    call,
+    missing,
+    need,
+    report_of,
+    rtsp_camera,
+)
 
 from coralseg_runtime.engine.tpu import sysfs
 from coralseg_runtime.features.doctor import tpu_checks
@@ -77,10 +85,9 @@ def test_doctor_shows_each_tpu_and_fails_an_old_library(rig):
 def test_the_line_for_a_boards_decoder_is_the_manuals_and_runs_with_one_in_software(
     rig, run, start, monkeypatch, element
 ):
-    need("gst-inspect-1.0", "ffmpeg")
-    wall = DATA.parent / "faults/wall"
-    if subprocess.call(["gst-inspect-1.0", "--exists", "avdec_h264"]) or not wall.is_dir():
-        missing("needs gstreamer1.0-libav, and the mock cameras in ../shared/faults")
+    need("gst-inspect-1.0")
+    if subprocess.call(["gst-inspect-1.0", "--exists", "avdec_h264"]):
+        missing("needs gstreamer1.0-libav")
     Path("gst-inspect-1.0").write_text(f'#!/bin/sh\n[ "$*" = "--exists {element}" ]')
     Path("gst-inspect-1.0").chmod(0o755)
     monkeypatch.setenv("PATH", os.getcwd(), prepend=os.pathsep)
@@ -89,9 +96,7 @@ def test_the_line_for_a_boards_decoder_is_the_manuals_and_runs_with_one_in_softw
     assert "untried" in advice
     assert all(part in manual for part in re.split(r" ! (?=v)", line, maxsplit=1))
 
-    port = free_port()
-    start(sys.executable, wall / "cameras.py", "rtsp", port, wall / "h264.mp4")
-    line = line.replace("...", f"127.0.0.1:{port}/a").replace("v4l2convert", "videoconvert")
+    line = line.replace("...", rtsp_camera(start)).replace("v4l2convert", "videoconvert")
     line = line.replace(f"h264parse ! {element}", "avdec_h264")  # which parses for itself
     record = start(*run, "--camera", line, "--wait", "--jsonl", "-").next_record()
     assert (record["width"], record["height"]) == (640, 360)

@@ -6,7 +6,6 @@ import itertools
 import select
 import socket
 import ssl
-import sys
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -16,7 +15,7 @@ from urllib.parse import unquote
 import cv2
 import numpy as np
 import pytest
-from support import DATA, astronaut, call, free_port, missing, need, wait_for
+from support import astronaut, call, need, rtsp_camera, wait_for
 
 from coralseg_runtime import Segmenter, Site, SourceError
 from coralseg_runtime.core.sources import open_source
@@ -25,8 +24,7 @@ from coralseg_runtime.frames.jpeg import JpegFrame
 from coralseg_runtime.frames.options import SourceOptions
 from coralseg_runtime.system.child import Child
 
-WALL = DATA.parent / "faults/wall"
-CLIP_FPS = 5  # of its h264.mp4
+CLIP_FPS = 5  # of the mock RTSP camera
 PASSWORD = "Pa#s/s?1@2 é"
 BGR = astronaut()[..., ::-1].copy()
 JPEG = cv2.imencode(".jpg", BGR, [cv2.IMWRITE_JPEG_QUALITY, 75])[1].tobytes()
@@ -181,15 +179,6 @@ def test_receivers_load_in_turns_and_a_silent_camera_keeps_no_turn(colors, monke
         streams = [segmenter.stream(url, wait=True, lost_after_s=99) for _ in range(4)]
         wait_for(lambda: len(children) == len(streams))
     assert max(loading) <= 1
-
-
-def rtsp_camera(start, *flags):
-    need("ffmpeg")
-    if not WALL.is_dir():
-        missing("needs the mock cameras in ../shared/faults")
-    port = free_port()
-    start(sys.executable, WALL / "cameras.py", "rtsp", port, WALL / "h264.mp4", *flags)
-    return f"127.0.0.1:{port}/a"
 
 
 def first_frame(url, **options):
