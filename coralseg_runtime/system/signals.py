@@ -29,7 +29,7 @@ _SIGHUP = getattr(signal, "SIGHUP", None)
 deadline = math.inf  # when the process must have ended, so that slow work can be left out
 unfinished: dict[object, str] = {}  # what would be lost if it ended now, by whoever is writing it
 _is_finishing = threading.Event()
-_on_hangup: list[Callable[[], None]] = []
+_is_reload_due = threading.Event()
 
 
 def stop_on_signals(reloads: bool) -> None:
@@ -53,8 +53,14 @@ def stop_on_signals(reloads: bool) -> None:
 
 
 def call_on_hangup(reload: Callable[[], None]) -> None:
-    """It is called on a thread of its own."""
-    _on_hangup.append(reload)
+    """It is called on a thread of its own, also for a SIGHUP that came while the run started."""
+
+    def serve() -> None:
+        while _is_reload_due.wait():
+            _is_reload_due.clear()
+            reload()
+
+    threading.Thread(target=serve, name="coralseg-reload", daemon=True).start()
 
 
 def begin_finishing() -> None:
@@ -85,8 +91,7 @@ def _wait_for_stop(woken: socket.socket, reloads: bool, ends_with_terminal: bool
             if not (reloads and number == _SIGHUP):
                 return number
             hung_up_at = time.monotonic()
-            for reload in _on_hangup:
-                threading.Thread(target=reload, daemon=True).start()
+            _is_reload_due.set()
         if is_open and not _has_terminal():
             closed_at = time.monotonic()
     return signal.SIGTERM

@@ -87,13 +87,13 @@ from coralseg_runtime.core.command.main import main_run; main_run()
     assert process.wait(30) == 0 and "closed" in process.out
 
 
-def test_a_signal_during_an_import_is_not_taken_for_a_broken_library(start):
-    """Native modules, such as the boards' OpenCV, turn any interruption into an ImportError."""
+def signalled_in_an_import(number):
+    """An environment in which a run gets that signal while it loads its model."""
     Path("slow").mkdir()
     Path("slow/flatbuffers.py").write_text(
         "import os, sys, time\n"
         "try:\n"
-        "    os.kill(os.getpid(), 15)\n"
+        f"    os.kill(os.getpid(), {int(number)})\n"
         "    time.sleep(0.2)\n"
         "except BaseException:\n"
         "    raise ImportError('failed to import')\n"
@@ -101,8 +101,12 @@ def test_a_signal_during_an_import_is_not_taken_for_a_broken_library(start):
         "del sys.modules['flatbuffers']\n"
         "import flatbuffers\n"
     )
-    paths = os.pathsep.join(["slow", os.environ.get("PYTHONPATH", "")])
-    process = start(*RUN, "--demo", "--jsonl", "-", env={**os.environ, "PYTHONPATH": paths})
+    return {**os.environ, "PYTHONPATH": os.pathsep.join(["slow", os.environ.get("PYTHONPATH", "")])}
+
+
+def test_a_signal_during_an_import_is_not_taken_for_a_broken_library(start):
+    """Native modules, such as the boards' OpenCV, turn any interruption into an ImportError."""
+    process = start(*RUN, "--demo", "--jsonl", "-", env=signalled_in_an_import(signal.SIGTERM))
     assert process.wait(30) == 0 and "error" not in process.err
 
 
@@ -119,6 +123,14 @@ def test_sighup_reloads_and_the_run_goes_on(run, start, source):
         said = "are in force" if "--config" in source else "no config file to reload"
         wait_for(lambda: process.err.count(said) == count)  # noqa: B023
         process.next_record()
+    process.stop()
+
+
+def test_a_sighup_during_the_start_reloads_once_it_runs(run, start):
+    Path("c.yaml").write_text(LIVE)
+    env = signalled_in_an_import(signal.SIGHUP)
+    process = start(*run, "--config", "c.yaml", env=env, start_new_session=True)
+    wait_for(lambda: "are in force" in process.err)
     process.stop()
 
 
