@@ -239,11 +239,16 @@ class Page:
         """Put a finger on the picture, move it along these shares, and lift it."""
         self._touch(self._places(path))
 
-    def _touch(self, places):
-        points = [[place] for place in places]
+    def flick(self, start, end):
+        """A touch that is still fast as it lifts, however busy this machine is."""
+        self._touch(self._places(np.linspace(start, end, 6).tolist()), step_s=0.008)
+
+    def _touch(self, places, step_s=None):
+        points, began = [[place] for place in places], time.time()
         kinds = ["touchStart", *["touchMove"] * (len(places) - 1), "touchEnd"]
-        for kind, touches in zip(kinds, [*points, []]):
-            event = {"type": kind, "touchPoints": touches}
+        for n, (kind, touches) in enumerate(zip(kinds, [*points, []])):
+            when = {"timestamp": began + n * step_s} if step_s else {}
+            event = {"type": kind, "touchPoints": touches, **when}
             self.driver.execute_cdp_cmd("Input.dispatchTouchEvent", event)
 
     def _places(self, path):

@@ -97,6 +97,14 @@ def test_a_line_is_drawn_named_turned_and_deleted(page, follow):
     assert "door" not in WALL.read_text() and not stream.lines
 
 
+def test_save_takes_a_tap_straight_after_a_flick(page, follow):
+    follow("")
+    start_drawing(page, "#draw-line", "door", "blue")
+    page.flick((0.2, 0.5), (0.8, 0.5))
+    save(page)
+    assert "door" in WALL.read_text()
+
+
 def test_an_edit_is_never_dropped_without_asking(page, follow):
     site = follow(f"zones:\n  all: {{classes: [1]}}\n  {GATE}\ncameras:\n  drive:\n  yard:\n")
     before = site.streams["drive"].zones["gate"].zone

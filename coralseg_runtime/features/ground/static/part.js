@@ -1,6 +1,6 @@
 // Finds the camera's pitch from a spot on the floor and its distance, and saves it.
 
-import {$, recall, remember, setText} from "../dom.js";
+import {$, preventFlings, recall, remember, setText} from "../dom.js";
 import {link, onShow, pointOf} from "../page.js";
 import {ask, askBeforeLeaving, save, showHint, whyNoSave} from "../saving.js";
 
@@ -65,6 +65,7 @@ function show() {
 }
 
 // A drag moves the spot by as much as the finger, which so need not hide it.
+preventFlings($("floor"));
 $("floor").onpointerdown = down => {
   const from = pointOf(down), start = down.target === $("floor-spot") ? measure().spot : from;
   const place = event => {

@@ -21,6 +21,11 @@ export function fill(list, templateId, items, fillRow) {
   items.forEach((item, index) => fillRow(list.children[index], item, index));
 }
 
+// Or the browser takes a quick stroke on it for a fling, and the next tap for stopping that.
+export function preventFlings(surface) {
+  surface.addEventListener("touchstart", event => event.preventDefault(), {passive: false});
+}
+
 // A browser may forbid storage, as in a frame of another site. The page then only forgets.
 export function recall(storage, key) {
   try { return JSON.parse(window[storage].getItem(`coralseg-${key}`)); } catch { return null; }

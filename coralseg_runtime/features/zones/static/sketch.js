@@ -1,7 +1,7 @@
 // The drawing on the picture, and what a finger or a mouse does to it.
 // A tap adds a corner however near the others are, so that narrow zones can be drawn on a phone.
 
-import {$, fill} from "../dom.js";
+import {$, fill, preventFlings} from "../dom.js";
 import {pointOf} from "../page.js";
 import {distance, encloses, moved, nearestCorner, nearestEdge} from "./shapes.js";
 
@@ -50,6 +50,7 @@ function dragged(shape, from, to) {
 // `onChange` gets the new corners, and a value that is the same throughout one gesture.
 export function followGestures(currentShape, onChange) {
   let gesture = null;
+  preventFlings($("sketch"));
   $("sketch").onpointerdown = event => {
     if (event.button || !event.isPrimary) return;
     gesture = {shape: currentShape(), from: pointOf(event), isDrag: false};

@@ -1,6 +1,6 @@
 // The kept picture, with the model's colours and the strokes on it.
 
-import { $ } from "./dom.js";
+import { $, preventFlings } from "./dom.js";
 import { ask, showKept, showPicture, takeShape } from "./server.js";
 import { Zoom } from "./zoom.js";
 
@@ -23,8 +23,7 @@ export class Easel {
 
     const stage = $("stage");
     this.zoom = new Zoom(stage, $("sheet"));
-    // Or the browser takes a quick stroke for a fling, and the next tap for stopping it.
-    stage.addEventListener("touchstart", event => event.preventDefault(), { passive: false });
+    preventFlings(stage);
     let stroke = null;
     const finish = () => {
       send(stroke);
