@@ -58,7 +58,7 @@ def call_on_hangup(reload: Callable[[], None]) -> None:
     def serve() -> None:
         while _is_reload_due.wait():
             _is_reload_due.clear()
-            reload()
+            threading.Thread(target=reload, daemon=True).start()  # its crash must not end this
 
     threading.Thread(target=serve, name="coralseg-reload", daemon=True).start()
 

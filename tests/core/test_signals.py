@@ -134,6 +134,19 @@ def test_a_sighup_during_the_start_reloads_once_it_runs(run, start):
     process.stop()
 
 
+def test_a_reload_that_crashes_does_not_end_the_later_ones(start):
+    script = (
+        "import time; from coralseg_runtime.system import signals\n"
+        "signals.stop_on_signals(reloads=True); signals.call_on_hangup(lambda: 1 / 0)\n"
+        "print('ready', flush=True); time.sleep(99)"
+    )
+    process = start(sys.executable, "-c", script, start_new_session=True)
+    wait_for(lambda: "ready" in process.out)
+    for count in (1, 2):
+        process.send_signal(signal.SIGHUP)
+        wait_for(lambda: process.err.count("ZeroDivisionError") == count)  # noqa: B023
+
+
 @pytest.mark.parametrize("under_nohup", [False, True])
 def test_a_closed_terminal_stops_the_run_unless_it_is_under_nohup(run, start, under_nohup):
     Path("c.yaml").write_text(LIVE + "output: out.mp4")
