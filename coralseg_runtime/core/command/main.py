@@ -16,6 +16,7 @@ from ...system.console import set_up_console
 from ...system.redaction import redact_command_line
 from ...system.service import home_hint
 from ...system.signals import stop_on_signals
+from ...system.values import TRUTH
 from ..seams import features
 
 log = logging.getLogger("coralseg")
@@ -37,7 +38,7 @@ def _dispatch(argv: list[str]) -> int:
         stop_on_signals(reloads=argv[:1] == ["run"])
         # Read by hand, since even a wrong flag needs the console.
         verbose = os.environ.get("CORALSEG_VERBOSE", "").strip().lower()
-        set_up_console(verbose="--verbose" in argv or verbose in ("1", "true", "yes", "on"))
+        set_up_console(verbose="--verbose" in argv or TRUTH.get(verbose, False))
         return _run_command(argv)
     except Stopped:
         return 0
