@@ -64,8 +64,8 @@ function show() {
   $("save-pitch").disabled = currentAnswer().pitch === undefined || Boolean(whyNoSave(layout));
 }
 
-// A drag moves the spot by as much as the finger, which so need not hide it.
 preventFlings($("floor"));
+// A drag moves the spot by as much as the finger, which so need not hide it.
 $("floor").onpointerdown = down => {
   const from = pointOf(down), start = down.target === $("floor-spot") ? measure().spot : from;
   const place = event => {
